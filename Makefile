@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+BOOTSTRAP := .bootstrap/bin
+
+.PHONY: demo install test lint bench protos lock base clean
+
+demo: install
+	$(BIN)/flcgrid up
+
+install: .venv/.installed
+
+test: lint
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/live.py
+
+# Regenerate flcgrid/wire from protos/.
+protos: OUT ?= .
+protos:
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iflcgrid/wire=protos \
+		--python_out=$(OUT) --mypy_out=quiet:$(OUT) protos/*.proto
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iflcgrid/wire=protos \
+		--grpc_python_out=$(OUT) --mypy_grpc_out=quiet:$(OUT) protos/central.proto protos/learning.proto
+
+# Move every dependency to its newest allowed version.
+lock: .bootstrap/.installed
+	$(BOOTSTRAP)/python deploy/install.py relock
+
+# Make the image's base from Debian's packages, where no image registry is reachable.
+base:
+	deploy/make-base.sh flcgrid-base
+	grep -qs '^FLCGRID_BASE_IMAGE=' .env || echo FLCGRID_BASE_IMAGE=flcgrid-base >> .env
+
+clean:
+	rm -rf .venv .bootstrap build *.egg-info .*_cache .hypothesis
+
+.bootstrap/.installed: locks/bootstrap.txt
+	$(PYTHON) -m venv .bootstrap
+	$(BOOTSTRAP)/pip install --quiet --disable-pip-version-check -r locks/bootstrap.txt
+	touch $@
+
+.venv/.installed: .bootstrap/.installed deploy/install.py locks/conda.txt locks/dev.txt pyproject.toml
+	$(BOOTSTRAP)/python deploy/install.py dev
+	$(BOOTSTRAP)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation -e .
+	$(BIN)/python -m flcgrid.service.warm_up
+	touch $@

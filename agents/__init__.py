@@ -1,0 +1,1 @@
+"""One generator's control loop, its failover, and its Flower client."""

@@ -1,0 +1,7 @@
+import sys
+
+from flcgrid.service.entry import run_service
+
+from .loop import serve
+
+run_service(sys.argv[1], serve)

@@ -1,0 +1,49 @@
+"""An agent's commands, from a frame and whatever the centre has said."""
+
+from typing import assert_never
+
+from flcgrid.control.estimator import Estimates
+from flcgrid.kernels.control import Machine, storage_command
+from flcgrid.scenario.schema import Fallback
+from flcgrid.wire.grid_pb2 import PmuFrame
+
+
+class Controller:
+    def __init__(self, machine: Machine, local: Fallback) -> None:
+        self._machine, self._local = machine, local
+        self.forget()
+
+    def forget(self) -> None:
+        self._held_pu = 0.0  # the last command that used the centre's answer
+        self.newest_answer_pu = 0.0
+
+    def terminal_estimate(self, frame: PmuFrame) -> float:
+        return self._machine.mechanical_pu - frame.terminal_power_pu
+
+    def local_command(self, frame: PmuFrame, estimates: Estimates) -> float:
+        match self._local:
+            case "none" | "zero":
+                return 0.0
+            case "hold":
+                return self._held_pu
+            case "dpfl":
+                return self._law(0.0, frame)
+            case "observer":
+                return self._law(estimates.observer_pu, frame)
+            case "terminal":
+                return self._law(self.terminal_estimate(frame), frame)
+            case "flc" | "flc-paper":
+                return self._law(estimates.learned_pu, frame)
+            case "late":
+                return self._law(self.newest_answer_pu, frame)
+        assert_never(self._local)
+
+    def central_command(
+        self, frame: PmuFrame, answer_pu: float, local_pu: float, local_share: float
+    ) -> float:
+        command = self._law(answer_pu, frame)
+        self._held_pu = command + local_share * (local_pu - command)
+        return self._held_pu
+
+    def _law(self, accelerating_pu: float, frame: PmuFrame) -> float:
+        return storage_command(accelerating_pu, frame.speed_pu, frame.angle_rad, self._machine)

@@ -1,0 +1,72 @@
+"""Collects each frame's angles and breaker states, and works out Pa when all are in."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.grid.network import Topology
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.wire.central_pb2 import PaAnswer
+from flcgrid.wire.grid_pb2 import Breakers
+
+
+@dataclass
+class _Frame:
+    angle_rad: FloatArray  # NaN until its agent has asked
+    missing: int
+    breakers: Breakers | None = None
+
+
+class Gatherer:
+    """`angle` and `breakers` return one answer for each machine if they complete a frame."""
+
+    def __init__(self, grid: ReducedGrid, window: int) -> None:
+        self._grid, self._window = grid, window  # frames held open, either side of the newest
+        self._frames: dict[int, _Frame] = {}
+        self.newest: int | None = None
+
+    def breakers(self, message: Breakers) -> list[PaAnswer]:
+        self.newest = message.frame
+        for stale in [frame for frame in self._frames if not self._in_window(frame)]:
+            del self._frames[stale]
+        self._frame(message.frame).breakers = message
+        return self._answers(message.frame)
+
+    def angle(self, frame: int, machine: int, angle_rad: float) -> list[PaAnswer]:
+        if not (math.isfinite(angle_rad) and self._in_window(frame)):
+            return []
+        entry = self._frame(frame)
+        entry.missing -= math.isnan(entry.angle_rad[machine])
+        entry.angle_rad[machine] = angle_rad
+        return self._answers(frame)
+
+    def absent(self, frame: int) -> list[int]:
+        """The machines whose angle a frame still lacks."""
+        entry = self._frames.get(frame)
+        return [] if entry is None else [int(i) for i in np.flatnonzero(np.isnan(entry.angle_rad))]
+
+    def _in_window(self, frame: int) -> bool:
+        if self.newest is None:  # a query may overtake the very first breaker states
+            return frame in self._frames or len(self._frames) < self._window
+        return abs(frame - self.newest) <= self._window
+
+    def _frame(self, frame: int) -> _Frame:
+        if frame not in self._frames:
+            size = self._grid.mechanical_pu.size
+            self._frames[frame] = _Frame(np.full(size, np.nan), size)
+        return self._frames[frame]
+
+    def _answers(self, frame: int) -> list[PaAnswer]:
+        entry = self._frames[frame]
+        if entry.missing or entry.breakers is None:
+            return []
+        del self._frames[frame]
+        topology = Topology(
+            faults=tuple((fault.bus, fault.reactance_pu) for fault in entry.breakers.faults),
+            open_branches=frozenset(entry.breakers.open_branches),
+        )
+        power = self._grid.mechanical_pu - self._grid.electrical_pu(entry.angle_rad, topology)
+        switchings = entry.breakers.switchings
+        return [PaAnswer(frame=frame, accelerating_pu=pa, switchings=switchings) for pa in power]

@@ -1,0 +1,1 @@
+"""The Flower server app and its checkpoints."""

@@ -1,0 +1,76 @@
+"""Hosts the server app: it listens for agents, paces the rounds and reports them."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+from flwr.serverapp import Grid
+
+from flcgrid.files import replace_file
+from flcgrid.learning.flower_adapter import SERVER_NODE, Config, app_context
+from flcgrid.learning.model import load_model
+from flcgrid.links.stream import SERVER_OPTIONS, listen
+from flcgrid.service.context import Service
+from flcgrid.wire.learning_pb2_grpc import add_FederationServicer_to_server
+
+from .app import Round, server_app
+from .grid import StreamGrid
+
+TELL_EVERY = 10  # rounds; the others are recorded without a line on the console
+
+
+def serve(service: Service) -> None:
+    scenario, learning, state = service.scenario, service.scenario.learning, service.join_run()
+    if not state:
+        return
+    os.nice(10)  # behind the control path
+    checkpoint = state / "checkpoint.safetensors"
+    if not checkpoint.exists():
+        replace_file(checkpoint, scenario.untrained_model().to_bytes())
+
+    grid = StreamGrid(scenario.agent_names, service.meters["learning"])
+    # A thread for each stream, and as many again for streams that have not yet been seen to break.
+    server = grpc.server(ThreadPoolExecutor(2 * len(scenario.agent_names)), options=SERVER_OPTIONS)
+    add_FederationServicer_to_server(grid, server)
+    listen(server, service.settings.addresses.fl_server)
+    server.start()
+    version = load_model(checkpoint).card.version
+    service.ready(f"ready: resuming after round {version}" if version else "ready")
+    due_s, clients = 0.0, 0
+
+    def next_round(grid: Grid) -> bool:
+        nonlocal due_s
+        while not service.stopping.wait(min(max(due_s - time.monotonic(), 0.01), 0.25)):
+            service.healthy()
+            if time.monotonic() >= due_s:
+                if grid.get_node_ids():
+                    due_s = time.monotonic() + learning.round_every_s
+                    return True
+                due_s = time.monotonic() + 0.25
+        return False
+
+    def on_round(done: Round) -> None:
+        nonlocal clients
+        number = done.model.card.version
+        service.models.append(done.model.to_bytes())
+        service.event(
+            "round",
+            f"round {number}: averaged {done.clients} of {len(scenario.agent_names)} agents' models,"
+            f" loss {done.loss:.3g}",
+            round=number,
+            clients=done.clients,
+            loss=done.loss,
+            seconds=round(done.seconds, 6),
+            quiet=done.clients == clients and number % TELL_EVERY != 0,
+        )
+        clients = done.clients
+
+    config: Config = {
+        "checkpoint": str(checkpoint),
+        "seed": scenario.seed,
+        "steps": learning.steps,
+        "learning-rate": learning.learning_rate,
+        "round-timeout-s": learning.round_timeout_s,
+    }
+    server_app(next_round, on_round)(grid, app_context(SERVER_NODE, run_config=config))

@@ -1,0 +1,3 @@
+from flcgrid.cli import main
+
+main()

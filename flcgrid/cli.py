@@ -1,0 +1,117 @@
+"""The `flcgrid` command. Each subcommand imports what it needs, so that `--help` is quick."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import flcgrid
+from flcgrid.errors import RunError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class PresetChoice(StrEnum):
+    physical = "physical"
+    paper = "paper"
+
+
+class RuntimeChoice(StrEnum):
+    process = "process"
+    docker = "docker"
+
+
+ScenarioName = Annotated[
+    str, typer.Argument(help="A scenario file, or a built-in scenario: demo or endless.")
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"flcgrid {flcgrid.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A testbed for federated learning control of power grids under cyber-attack."""
+
+
+@app.command()
+def up(
+    scenario: ScenarioName = "demo",
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The run's folder.  [default: a new one in runs/]"),
+    ] = None,
+    preset: Annotated[
+        PresetChoice | None,
+        typer.Option(case_sensitive=False, help="Replaces the scenario's preset."),
+    ] = None,
+    duration: Annotated[
+        float | None, typer.Option(help="Seconds to run, or inf. Later events are dropped.")
+    ] = None,
+    rate: Annotated[float | None, typer.Option(help="PMU frames per second.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Replaces the scenario's seed.")] = None,
+    runtime: Annotated[
+        RuntimeChoice, typer.Option(case_sensitive=False, help="Where the services run.")
+    ] = RuntimeChoice.process,
+    port: Annotated[
+        int | None, typer.Option(help="The first of five loopback ports.  [default: any free ones]")
+    ] = None,
+) -> None:
+    """Run the live testbed, and write a report."""
+    from rich.console import Console
+
+    from flcgrid.launch.up import up as run
+    from flcgrid.scenario.load import find_scenario, load_scenario
+
+    plan = load_scenario(
+        find_scenario(scenario),
+        preset=preset and preset.value,
+        duration_s=duration,
+        rate=rate,
+        seed=seed,
+    )
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    raise typer.Exit(run(plan, out, runtime is RuntimeChoice.docker, port, console))
+
+
+@app.command()
+def check(scenario: ScenarioName) -> None:
+    """Check a scenario, and print it with every default filled in."""
+    from flcgrid.scenario.load import find_scenario, load_scenario
+
+    print(load_scenario(find_scenario(scenario)).to_toml(), end="")
+
+
+@app.command()
+def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
+    """Write a run's summary and report afresh, also if it was killed or is still going."""
+    from flcgrid.record.folder import RunFolder
+    from flcgrid.report.finish import finish
+
+    folder = RunFolder(run)
+    finish(folder)
+    print(folder.report)
+
+
+def main() -> None:
+    try:
+        app(prog_name="flcgrid")
+    except RunError as error:
+        print(f"flcgrid: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        sys.exit(f"flcgrid: {error}")

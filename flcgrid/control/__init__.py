@@ -1,0 +1,1 @@
+"""What one generator can work out from its own PMU."""

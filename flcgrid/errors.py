@@ -1,0 +1,29 @@
+"""Errors whose message is written for the user."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RunError(Exception):
+    """The testbed could not do its job. The command ends with status 1."""
+
+    exit_status = 1
+
+
+class InputError(RunError):
+    """The user's input is wrong. The command ends with status 2."""
+
+    exit_status = 2
+
+
+def in_words(items: Iterable[object], last: str = "and") -> str:
+    """`16, 18 and 27`."""
+    *most, final = map(str, items)
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The way out of a misspelling: the nearest choice, or else all of them."""
+    choices = list(choices)
+    nearest = get_close_matches(word, choices, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use {in_words(choices, 'or')}."

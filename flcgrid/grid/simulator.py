@@ -1,0 +1,157 @@
+"""The grid in motion: faults, breakers, storage commands and the verdict. It knows no clock."""
+
+import heapq
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.errors import RunError
+from flcgrid.grid.fleet import fleet_constants
+from flcgrid.grid.network import Topology, splits
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.kernels.swing import Motion, advance
+from flcgrid.presets import FAULT_REACTANCE_PU, STEP_S, Preset
+
+type Verdict = Literal["stable", "unstable", "islanded"]
+type Stage = Literal["reclose", "clear", "fault"]
+
+_AT_ONE_INSTANT: tuple[Stage, ...] = ("reclose", "clear", "fault")
+STEADY_S = 1.0  # a fault has settled only if its window ends with this long in the band
+
+
+@dataclass(frozen=True, eq=False)
+class Fault:
+    """A three-phase fault. Times are on the run's clock."""
+
+    bus: int  # position in `Case.buses`
+    branch: int | None  # opens at clearing
+    at_s: float
+    clear_s: float
+    reclose_s: float | None = None
+    reactance_pu: float = FAULT_REACTANCE_PU
+
+
+@dataclass(frozen=True)
+class Switched:
+    t_s: float
+    stage: Stage
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A fault's window has closed. `settling_s` is None if the grid had not settled."""
+
+    t_s: float
+    fault: Fault
+    settling_s: float | None
+
+
+@dataclass(frozen=True)
+class Lost:
+    t_s: float
+    verdict: Verdict
+
+
+type Happening = Switched | Settled | Lost
+
+
+class Simulator:
+    def __init__(self, grid: ReducedGrid, preset: Preset, step_s: float = STEP_S) -> None:
+        self.grid, self.preset, self.step_s = grid, preset, step_s
+        self.fleet = fleet_constants(grid, preset)
+        self.t_s = 0.0
+        self.switchings = 0
+        self.happenings: list[Happening] = []  # for the caller to take
+        self._agenda: list[tuple[float, int, int, Fault]] = []
+        self._order = itertools.count()
+        self._watched: Fault | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        """Return to the operating point. Faults that have not begun stay on the agenda."""
+        self.close_window()
+        size = self.grid.rest_angle_rad.size
+        self.motion = Motion(
+            angle_rad=self.grid.rest_angle_rad.copy(),
+            speed_pu=np.zeros(size),
+            storage_pu=np.zeros(size),
+            charge=np.full(size, 0.5),
+            storage_energy_pu_s=np.zeros(size),
+            impulse_pu_s=np.zeros(size),
+            outside_band_s=np.full(size, -np.inf),
+        )
+        self.command_pu: FloatArray = np.zeros(size)
+        self.topology = Topology()
+        self.verdict: Verdict = "stable"
+        self.switchings += 1
+        self._has_cleared = False
+        self._agenda = sorted(entry for entry in self._agenda if entry[3].at_s > self.t_s)
+
+    def schedule(self, fault: Fault) -> None:
+        for stage, t_s in enumerate((fault.reclose_s, fault.clear_s, fault.at_s)):
+            if t_s is not None:
+                heapq.heappush(self._agenda, (t_s, stage, next(self._order), fault))
+
+    def advance_to(self, t_s: float) -> None:
+        """Switchings fall at their exact times, one at `t_s` itself included."""
+        while self._agenda and self._agenda[0][0] <= t_s:
+            at_s, stage, _, fault = heapq.heappop(self._agenda)
+            self._integrate(at_s)
+            self._switch(_AT_ONE_INSTANT[stage], fault)
+        self._integrate(t_s)
+
+    def electrical_pu(self) -> FloatArray:
+        return self.grid.electrical_pu(self.motion.angle_rad, self.topology)
+
+    def close_window(self) -> None:
+        """Judge the latest fault's settling, as of now."""
+        if self._watched is None:
+            return
+        fault, self._watched = self._watched, None
+        last_exit_s = max(fault.at_s, float(self.motion.outside_band_s.max()))
+        settled = self.verdict == "stable" and self.t_s - last_exit_s >= STEADY_S
+        settling_s = last_exit_s - fault.at_s if settled else None
+        self.happenings.append(Settled(self.t_s, fault, settling_s))
+
+    def _integrate(self, to_s: float) -> None:
+        if to_s <= self.t_s:
+            return
+        idle = self.preset.control_from_clearing and (self.topology.faults or not self._has_cleared)
+        command = np.zeros_like(self.command_pu) if idle else self.command_pu
+        network = self.grid.coupling(self.topology)
+        spread = advance(self.motion, self.fleet, network, command, self.t_s, to_s, self.step_s)
+        self.t_s = to_s
+        if not math.isfinite(self.motion.angle_rad.sum()):
+            raise RunError(f"the solver failed at {to_s:.3f} s: a rotor angle is not finite.")
+        if spread > math.pi:
+            self._lose("unstable")
+
+    def _switch(self, stage: Stage, fault: Fault) -> None:
+        faults, opened = list(self.topology.faults), self.topology.open_branches
+        line = frozenset(() if fault.branch is None else (fault.branch,))
+        if stage != "clear" or fault is not self._watched:
+            self.close_window()
+        if stage == "fault":
+            faults.append((fault.bus, fault.reactance_pu))
+            self._watched = fault
+        elif stage == "clear":
+            faults.remove((fault.bus, fault.reactance_pu))
+            opened |= line
+            self._has_cleared = True
+        else:
+            opened -= line
+        self.topology = Topology(tuple(sorted(faults)), opened)
+        self.switchings += 1
+        self.happenings.append(Switched(self.t_s, stage, fault))
+        if stage == "clear" and splits(self.grid.case, opened):
+            self._lose("islanded")
+
+    def _lose(self, verdict: Verdict) -> None:
+        if self.verdict == "stable":
+            self.verdict = verdict
+            self.happenings.append(Lost(self.t_s, verdict))

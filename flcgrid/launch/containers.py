@@ -1,0 +1,175 @@
+"""Services as containers, set up as docker-compose.yml sets them up."""
+
+import os
+import socket
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import docker
+import psutil
+from docker.errors import APIError, DockerException
+from docker.models.containers import Container
+from docker.utils.socket import frames_iter
+
+from flcgrid import roster
+from flcgrid.errors import RunError
+from flcgrid.launch.image import IMAGE
+from flcgrid.links.addresses import Addresses
+from flcgrid.record.folder import RunFolder
+
+IMAGE_USER = 10001
+ADDRESSES = Addresses(
+    monitor="monitor:7100",
+    plant="plant:7101",
+    beacon="plant:7102",
+    central="central:7103",
+    fl_server="fl-server:7104",
+)
+# `nice` does not reach across containers. Agents, which hold the trainers, keep Docker's 1024.
+CPU_SHARES = {roster.PLANT: 8192, roster.CENTRAL: 8192, roster.FL_SERVER: 128, roster.MONITOR: 128}
+RUN_LABEL, _LAUNCHER_LABEL = "flcgrid.run", "flcgrid.launcher"
+
+
+class Life:
+    """A container from one start to its end. A restart keeps the container, and so its state."""
+
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        # Attached before the start, so that no line is missed. If we die, the service's input ends.
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        self._socket: Any = container.attach_socket(params=streams)
+        container.start()
+
+    def lines(self) -> Iterator[str]:
+        partial = {1: b"", 2: b""}
+        for stream, data in frames_iter(self._socket, tty=False):
+            *whole, partial[stream] = (partial[stream] + data).split(b"\n")
+            yield from (line.decode(errors="replace") for line in whole)
+
+    def wait(self) -> int:
+        self._socket._response.close()
+        with suppress(APIError):
+            return int(self._container.wait()["StatusCode"])
+        return 137  # it was removed from outside
+
+    def terminate(self) -> None:
+        with suppress(APIError):
+            self._container.kill("SIGTERM")
+
+    def kill(self) -> None:
+        with suppress(APIError):
+            self._container.kill()
+
+    def freeze(self) -> None:
+        with suppress(APIError):
+            self._container.pause()
+
+    def resume(self) -> None:
+        with suppress(APIError):
+            self._container.unpause()
+
+    def frozen(self) -> bool:
+        with suppress(APIError):
+            self._container.reload()
+        return self._container.status == "paused"
+
+
+class Containers:
+    def __init__(self, client: docker.DockerClient, folder: RunFolder, run_id: str) -> None:
+        self._client, self._folder, self._run_id = client, folder, run_id
+        self._labels = {RUN_LABEL: run_id, _LAUNCHER_LABEL: _launcher(os.getpid())}
+        self._network = f"flcgrid-{run_id}"
+        self._containers: dict[str, Container] = {}
+        client.networks.create(self._network, internal=True, labels=self._labels)
+        # Containers run as the user, who then owns the results, but never as root.
+        self._user = f"{os.getuid()}:{os.getgid()}"
+        if os.getuid() == 0:
+            self._user = f"{IMAGE_USER}:{IMAGE_USER}"
+            for path in (folder.path, *folder.path.rglob("*")):
+                os.chown(path, IMAGE_USER, -1)
+
+    def start(self, service: str) -> Life:
+        try:
+            if service not in self._containers:
+                self._containers[service] = self._create(service)
+            return Life(self._containers[service])
+        except DockerException as error:
+            raise RunError(f"Docker could not start {service}: {error}") from None
+
+    def _create(self, service: str) -> Container:
+        mounts = [_bind(self._folder.scenario, "/etc/flcgrid/scenario.toml", read_only=True)]
+        out = f"/runs/{self._folder.path.resolve().name}"
+        if service == roster.MONITOR:
+            mounts.append(_bind(self._folder.path, out, read_only=False))
+        own = {
+            "FLCGRID_SUPERVISED": "1",
+            "FLCGRID_RUN_ID": self._run_id,
+            "FLCGRID_SCENARIO": "/etc/flcgrid/scenario.toml",
+            "FLCGRID_OUT": out,
+        }
+        api = self._client.api
+        created = api.create_container(
+            IMAGE,
+            ["python", "-m", roster.module_of(service), service],
+            name=f"{self._network}-{service}",
+            labels=self._labels,
+            user=self._user,
+            stdin_open=True,
+            environment=ADDRESSES.to_environment() | own,
+            host_config=api.create_host_config(
+                network_mode=self._network,
+                mounts=mounts,
+                cpu_shares=CPU_SHARES.get(service, 1024),
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges:true"],
+                dns=["127.0.0.1"],  # a dead peer's name must fail at once, not be asked outside
+                dns_search=["."],
+            ),
+            networking_config=api.create_networking_config(
+                {self._network: api.create_endpoint_config(aliases=[service])}
+            ),
+        )
+        return self._client.containers.get(created["Id"])
+
+
+def _bind(source: "os.PathLike[str]", target: str, read_only: bool) -> docker.types.Mount:
+    return docker.types.Mount(target, os.path.realpath(source), type="bind", read_only=read_only)
+
+
+def _launcher(pid: int) -> str:
+    return f"{socket.gethostname()}:{pid}"
+
+
+def _remove(client: docker.DockerClient, run_id: str) -> None:
+    def remove(container: Container) -> None:
+        with suppress(APIError):  # another launcher is removing it
+            container.remove(force=True, v=True)
+
+    ours: dict[str, Any] = {"label": f"{RUN_LABEL}={run_id}"}
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(remove, client.containers.list(all=True, filters=ours, sparse=True)))
+    for network in client.networks.list(filters=ours):
+        with suppress(APIError):
+            network.remove()
+
+
+def _remove_orphans(client: docker.DockerClient) -> None:
+    """A launcher that was killed outright leaves its containers stopped, but not removed."""
+    for network in client.networks.list(filters={"label": _LAUNCHER_LABEL}):
+        labels = network.attrs["Labels"]
+        pid = int(labels[_LAUNCHER_LABEL].rpartition(":")[2])
+        if labels[_LAUNCHER_LABEL] == _launcher(pid) and not psutil.pid_exists(pid):
+            _remove(client, labels[RUN_LABEL])
+
+
+@contextmanager
+def container_runtime(
+    client: docker.DockerClient, folder: RunFolder, run_id: str
+) -> Iterator[Containers]:
+    _remove_orphans(client)
+    try:
+        yield Containers(client, folder, run_id)
+    finally:
+        _remove(client, run_id)

@@ -1,0 +1,65 @@
+"""Finds the Docker engine, and builds the testbed's image when its sources have changed."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import docker
+from docker.errors import DockerException
+from dotenv import dotenv_values
+
+import flcgrid
+from flcgrid.errors import RunError
+
+IMAGE = "flcgrid:local"
+CHECKOUT = Path(flcgrid.__file__).resolve().parent.parent
+_SOURCES_LABEL = "flcgrid.sources"
+
+
+def engine() -> docker.DockerClient:
+    try:
+        return docker.from_env(max_pool_size=64)
+    except DockerException as error:
+        raise RunError(
+            f"cannot reach a Docker engine. Start one, or leave out --runtime docker. ({error})"
+        ) from None
+
+
+def ensure_image(client: docker.DockerClient, say: Callable[[str], None]) -> None:
+    if not (CHECKOUT / "deploy" / "Dockerfile").exists():
+        raise RunError("--runtime docker builds its image from a checkout, and this is none.")
+    # The same two places that Compose reads.
+    base = (dotenv_values(CHECKOUT / ".env") | os.environ).get("FLCGRID_BASE_IMAGE")
+    digest = _sources_digest(base or "")
+    if client.images.list(IMAGE, filters={"label": f"{_SOURCES_LABEL}={digest}"}):
+        return
+    say(f"Building the image {IMAGE}. The first build takes a few minutes.")
+    log = ""
+    for step in client.api.build(
+        path=str(CHECKOUT),
+        dockerfile="deploy/Dockerfile",
+        tag=IMAGE,
+        buildargs={"BASE_IMAGE": base} if base else {},
+        labels={_SOURCES_LABEL: digest},
+        rm=True,
+        forcerm=True,
+        decode=True,
+    ):
+        log += step.get("stream", "")
+        if "error" in step:
+            raise RunError(
+                f"the image did not build: {step['error']}\n{log[-2000:]}\n"
+                "If no image registry is reachable from here, run `make base` first."
+            )
+
+
+def _sources_digest(base: str) -> str:
+    """Covers what .dockerignore lets in."""
+    lines = (CHECKOUT / ".dockerignore").read_text().splitlines()
+    digest = hashlib.sha256(base.encode())
+    for top in (CHECKOUT / line[1:] for line in lines if line.startswith("!")):
+        for path in sorted([top, *top.rglob("*")]):
+            if path.is_file() and "__pycache__" not in path.parts:
+                digest.update(bytes(path.relative_to(CHECKOUT)) + path.read_bytes())
+    return digest.hexdigest()

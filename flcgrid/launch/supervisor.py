@@ -1,0 +1,166 @@
+"""Sees a run through: starts the services, carries out the scenario's actions, and ends them."""
+
+import math
+import queue
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from functools import partial
+
+import flcgrid
+from flcgrid import roster
+from flcgrid.launch.progress import Progress
+from flcgrid.launch.runtime import Runtime
+from flcgrid.launch.supervised import Exited, News, Printed, Supervised
+from flcgrid.links.clock import PlantTime
+from flcgrid.record.events import Event, make_event
+from flcgrid.record.folder import RunFolder
+from flcgrid.scenario.schema import Scenario, ServiceEvent
+
+LAUNCHER = "launcher"
+FIRST_FRAME_S = 180.0  # generous: on a first run, every service compiles its kernels
+PLANT_SILENCE_S = 30.0
+STOP_S = 5.0
+
+_PAST = {"kill": "killed", "restart": "restarted", "freeze": "froze", "resume": "resumed"}
+
+
+class Supervisor:
+    def __init__(
+        self, scenario: Scenario, folder: RunFolder, runtime: Runtime, progress: Progress
+    ) -> None:
+        self._folder, self._progress = folder, progress
+        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
+        self._time = PlantTime()
+        self._services = {
+            name: Supervised(name, runtime, self._tell) for name in scenario.service_names
+        }
+        actions = (event for event in scenario.events if isinstance(event, ServiceEvent))
+        self._actions = deque(sorted(actions, key=lambda event: event.at_s))
+        self._unready = set(self._services)
+        self._over = self._plant_frozen = False
+        self._streaming = False
+        self._give_up_s = math.inf
+        self.failure: str | None = None  # the first thing that went wrong with the testbed itself
+
+    def run(self, interrupted: Callable[[], bool]) -> None:
+        self._log("launch", "starting", unix_s=flcgrid.IMPORTED_UNIX_S, quiet=True)
+        self._give_up_s = time.monotonic() + FIRST_FRAME_S
+        try:
+            for service in self._services.values():
+                self._submit(service, service.start)
+            while not (self._over or interrupted()):
+                self._carry_out_due_actions()
+                next_s = self._actions[0].at_s - self._time.now_s() if self._actions else math.inf
+                self._take_news(timeout_s=min(max(next_s, 0.001), 0.2))
+                self._watch_the_plant()
+        finally:
+            self._stop_all()
+
+    def _tell(self, news: News) -> None:
+        """Any thread may call this. A tick is taken at once, because it ages in the queue."""
+        if isinstance(news, dict) and news["kind"] == "tick":
+            self._time.heard(news["t_s"])
+        self._news.put(news)
+
+    def _log(self, kind: str, message: str, t_s: float | None = None, **details: object) -> None:
+        when_s = self._time.now_s() if t_s is None else t_s
+        self._tell(make_event(LAUNCHER, kind, message, when_s, **details))
+
+    def _submit(self, service: Supervised, job: Callable[[], None]) -> Future[None]:
+        def guarded() -> None:
+            try:
+                job()
+            except Exception as error:
+                self._log("failure", f"{service.name}: {error}", fatal=True)
+
+        return service.submit(guarded)
+
+    def _carry_out_due_actions(self) -> None:
+        while self._streaming and self._actions and self._actions[0].at_s <= self._time.now_s():
+            action = self._actions.popleft()
+            self._submit(self._services[action.target], partial(self._act, action))
+            if action.target == roster.PLANT:
+                self._plant_frozen = action.action == "freeze"
+                self._give_up_s = time.monotonic() + PLANT_SILENCE_S
+                self._streaming = self._plant_frozen  # its time stood still: wait for a new tick
+
+    def _act(self, event: ServiceEvent) -> None:
+        began_s, clock_s = self._time.now_s(), time.monotonic()
+        confirmed = self._services[event.target].act(event.action)
+        message = f"{_PAST[event.action]} {event.target}"
+        self._log(
+            "action",
+            message if confirmed else f"could not {event.action} {event.target}",
+            began_s,
+            done_s=round(began_s + time.monotonic() - clock_s, 6),
+            confirmed=confirmed,
+            **event.model_dump(),
+        )
+
+    def _take_news(self, timeout_s: float) -> bool:
+        try:
+            news = self._news.get(timeout=timeout_s)
+        except queue.Empty:
+            return False
+        match news:
+            case Printed(service, line):
+                self._folder.add_log_line(service, line)
+            case Exited():
+                self._on_exit(news)
+            case {"kind": "tick", "t_s": float(t_s)}:
+                self._streaming, self._give_up_s = True, time.monotonic() + PLANT_SILENCE_S
+                self._progress.at(t_s)
+            case _:
+                self._on_event(news)
+        return True
+
+    def _on_event(self, event: Event) -> None:
+        self._folder.add_event(event)
+        if event["kind"] == "ready":
+            self._unready.discard(event["service"])
+        if event["kind"] == "failure" or event.get("gave_up"):
+            self.failure = self.failure or event["message"]
+        else:
+            self._progress.event(event)
+        self._over |= event["kind"] == "end" or event.get("fatal", False)
+
+    def _on_exit(self, ended: Exited) -> None:
+        name, signalled = ended.service, ended.status > 128
+        how = f"signal {ended.status - 128}" if signalled else f"status {ended.status}"
+        cause = f"{(ended.last_line or how).rstrip('.')}. Its log is {self._folder.log(name)}"
+        if name == roster.PLANT and not self._over and ended.status:
+            verb = "died" if ended.was_ready else "failed to start"
+            self._log("failure", f"the plant {verb}: {cause}", fatal=True)
+        elif ended.asked or (self._over and not ended.status):
+            pass
+        elif not ended.was_ready and ended.status and (name in self._unready or not signalled):
+            self._log("failure", f"{name} failed to start: {cause}", fatal=True)
+        else:
+            self._log("exit", f"{name} ended unasked, with {how}", target=name)
+            if ended.status and not signalled:
+                self._log("failure", f"{name} crashed: {cause}")
+            elif name == roster.PLANT or not self._streaming:
+                self._log("failure", f"{name} ended before the run: {cause}", fatal=True)
+
+    def _watch_the_plant(self) -> None:
+        if time.monotonic() > self._give_up_s and not self._plant_frozen:
+            message = f"the plant has been silent for {PLANT_SILENCE_S:g} s"
+            if not self._time.now_s():
+                slow = ", ".join(sorted(self._unready)) or "the agents"
+                message = f"no first frame after {FIRST_FRAME_S:g} s: still waiting for {slow}"
+            self._give_up_s = math.inf
+            self._log("failure", message, fatal=True)
+
+    def _stop_all(self) -> None:
+        """The plant goes first and the monitor last, so that the record is whole."""
+        self._over = True
+        self._progress.stopping()
+        patience_s = STOP_S if self._time.now_s() else 0
+        middle = [name for name in self._services if name not in (roster.PLANT, roster.MONITOR)]
+        for group in ([roster.PLANT], middle, [roster.MONITOR]):
+            services = [self._services[name] for name in group]
+            wait([self._submit(each, partial(each.stop, patience_s)) for each in services])
+        while self._take_news(timeout_s=0):
+            pass

@@ -1,0 +1,81 @@
+"""One live run, from its scenario to its report."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from rich.console import Console
+
+from flcgrid.errors import InputError, RunError
+from flcgrid.launch import ports
+from flcgrid.launch.processes import process_runtime
+from flcgrid.launch.progress import show_progress
+from flcgrid.launch.runtime import Runtime
+from flcgrid.launch.supervisor import Supervisor
+from flcgrid.record.folder import RunFolder, new_run_id
+from flcgrid.scenario.schema import Scenario
+
+INTERRUPTED = 130
+
+
+def up(
+    scenario: Scenario, out: Path | None, containers: bool, port: int | None, console: Console
+) -> int:
+    """Returns the command's exit status."""
+    run_id = new_run_id()
+    folder = RunFolder(out or Path("runs", run_id))
+    folder.refuse_if_taken()
+    with ExitStack() as stack:
+        runtime: Callable[[], AbstractContextManager[Runtime]]
+        if containers:
+            if port is not None:
+                raise InputError("--port is for processes. Containers publish no port.")
+            # Imported here, so that a run of processes does not wait for the Docker SDK to load.
+            from flcgrid.launch.containers import container_runtime
+            from flcgrid.launch.image import engine, ensure_image
+
+            client = engine()
+            ensure_image(client, console.print)
+            runtime = partial(container_runtime, client, folder, run_id)
+        else:
+            addresses = stack.enter_context(ports.reserved(port))
+            runtime = partial(process_runtime, folder, run_id, addresses)
+
+        interrupted = stack.enter_context(_catching_signals())
+        folder.create(scenario)
+        length = "until Ctrl-C" if scenario.endless else f"for {scenario.duration_s:g} s"
+        count, kind = len(scenario.service_names), "containers" if containers else "processes"
+        console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
+        with show_progress(scenario, console) as progress, runtime() as running:
+            supervisor = Supervisor(scenario, folder, running, progress)
+            supervisor.run(interrupted)
+
+        from flcgrid.report.finish import finish  # slow to load, so not before the run
+        from flcgrid.report.headlines import headlines
+
+        summary = finish(folder)
+        if summary["frames"]["sent"]:
+            console.print(
+                "\n" + "\n".join(f"{name:<10} {text}" for name, text in headlines(summary))
+            )
+            console.print(f"{'Report':<10} {folder.report}")
+    if supervisor.failure:
+        raise RunError(supervisor.failure)
+    return 0 if summary["status"] == "finished" or scenario.endless else INTERRUPTED
+
+
+@contextmanager
+def _catching_signals() -> Iterator[Callable[[], bool]]:
+    """Ctrl-C asks for an orderly end, however often it is pressed."""
+    caught: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {
+        each: signal.signal(each, lambda number, _: caught.append(number)) for each in numbers
+    }
+    try:
+        yield lambda: bool(caught)
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Federated learning: the models, their training, and the Flower app."""

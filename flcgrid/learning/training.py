@@ -1,0 +1,53 @@
+"""One agent's share of a federated round."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import mse_loss
+from torch.optim.adam import adam
+
+from flcgrid.learning.chebykan import ChebyKAN
+from flcgrid.learning.model import Coefficients, ModelKind
+
+BATCH = 256
+LOSS_SAMPLES = 2048  # enough to measure the loss, however long the run has been
+
+
+def predict(kind: ModelKind, network: ChebyKAN, inputs: Tensor) -> Tensor:
+    if kind == "flc-paper":
+        return network.forward(inputs)
+    # `flc` is measured from the network's value at rest, as `kernels.control.residual` does.
+    values = network.forward(torch.cat([torch.zeros_like(inputs[:1]), inputs]))
+    return values[1:] - values[0]
+
+
+def _loss(kind: ModelKind, network: ChebyKAN, rows: Tensor) -> Tensor:
+    return mse_loss(predict(kind, network, rows[:, :-1]), rows[:, -1])
+
+
+def train(
+    kind: ModelKind,
+    start: Coefficients,
+    samples: NDArray[np.float32],
+    steps: int,
+    learning_rate: float,
+    random: np.random.Generator,
+) -> tuple[Coefficients, float]:
+    """Take Adam steps from `start`. Returns the result and `start`'s mean squared error."""
+    network, rows = ChebyKAN(start), torch.from_numpy(samples)
+    with torch.no_grad():
+        loss_before = float(_loss(kind, network, rows[:: 1 + len(rows) // LOSS_SAMPLES]))
+    parameters: list[Tensor] = list(network.parameters())
+    means, variances = ([torch.zeros_like(value) for value in parameters] for _ in range(2))
+    counts = [torch.zeros(()) for _ in parameters]
+    for batch in torch.from_numpy(random.integers(len(rows), size=(steps, BATCH))):
+        gradients = torch.autograd.grad(_loss(kind, network, rows[batch]), parameters)
+        # The function, because the Adam class loads PyTorch's compiler: 3 s for each agent.
+        with torch.no_grad():
+            adam(
+                parameters, list(gradients), means, variances, [], counts,
+                foreach=False, amsgrad=False, beta1=0.9, beta2=0.999, lr=learning_rate,
+                weight_decay=0.0, eps=1e-8, maximize=False,
+            )  # fmt: skip
+    return network.coefficients(), loss_before

@@ -1,0 +1,1 @@
+"""How messages and time reach a service. Only this package opens sockets."""

@@ -1,0 +1,49 @@
+"""The two sets of physical conventions. docs/model.md explains them."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+type PresetName = Literal["physical", "paper"]
+
+STEP_S = 1e-3
+FAULT_REACTANCE_PU = 1e-5
+
+
+@dataclass(frozen=True)
+class Preset:
+    angle_in_radians: bool  # dδ/dt = 2πf·ω; otherwise dδ/dt = ω
+    damping_pu: float  # D
+    fixed_gains: tuple[float, float] | None  # α, β; None places both poles at −3 rad/s
+    storage_power_pm: float  # limit, as a multiple of the machine's Pm
+    storage_energy_pm_s: float  # capacity, in seconds of Pm
+    control_from_clearing: bool  # storage idles until the first clearing, and during faults
+    clear_after_s: float
+    band_pu: float  # a machine has settled when |ω| stays within this
+    fallback: Literal["flc", "flc-paper"]
+
+
+PRESETS: dict[PresetName, Preset] = {
+    "physical": Preset(
+        angle_in_radians=True,
+        damping_pu=2.0,
+        fixed_gains=None,
+        storage_power_pm=0.5,
+        storage_energy_pm_s=60.0,
+        control_from_clearing=False,
+        clear_after_s=0.15,
+        band_pu=0.020 / 60,
+        fallback="flc",
+    ),
+    "paper": Preset(
+        angle_in_radians=False,
+        damping_pu=0.1,
+        fixed_gains=(0.5, 0.005),
+        storage_power_pm=math.inf,
+        storage_energy_pm_s=math.inf,
+        control_from_clearing=True,
+        clear_after_s=0.25,
+        band_pu=0.01,
+        fallback="flc-paper",
+    ),
+}

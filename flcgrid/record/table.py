@@ -1,0 +1,33 @@
+"""The run's table: a row for each agent and frame. docs/results.md explains each column."""
+
+import pyarrow as pa
+
+PLANT_COLUMNS = {
+    "frame": pa.int64(),
+    "t_s": pa.float64(),
+    "agent": pa.string(),
+    "epoch": pa.int32(),
+    "delta_rad": pa.float64(),
+    "omega_pu": pa.float64(),
+    "storage_pu": pa.float64(),
+    "charge": pa.float64(),
+    "pa_true_pu": pa.float64(),
+    "pa_in_force_pu": pa.float64(),
+    "near_switching": pa.bool_(),
+    "command_pu": pa.float64(),
+    "source": pa.string(),
+    "latency_ms": pa.float64(),
+}
+AGENT_COLUMNS = {
+    "mode": pa.string(),
+    "received_delta_rad": pa.float64(),
+    "received_omega_pu": pa.float64(),
+    "pa_central_pu": pa.float64(),
+    "pa_observer_pu": pa.float64(),
+    "pa_terminal_pu": pa.float64(),
+    "pa_model_pu": pa.float64(),
+    "pa_untrained_pu": pa.float64(),
+    "model_version": pa.int32(),
+    "query_ms": pa.float64(),
+}
+SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string()})

@@ -1,0 +1,62 @@
+"""Writes summary.json and report.html from what a run's folder holds."""
+
+import json
+from pathlib import Path
+
+import jinja2
+import matplotlib
+
+from flcgrid.files import replace_file
+from flcgrid.record.folder import RunFolder
+from flcgrid.report import figures, headlines
+from flcgrid.report.run import Run
+from flcgrid.report.summary import Summary, summarise
+from flcgrid.report.tally import Tally
+from flcgrid.report.traces import Traces
+
+MOST_ROWS = 200  # in each of the page's tables; summary.json has them all
+
+
+def finish(folder: RunFolder) -> Summary:
+    run = Run.open(folder)
+    tally, traces = Tally(run), Traces(frames=run.last_frame() + 1)
+    for part in run.parts():
+        tally.add(part)
+        traces.add(part)
+    summary = summarise(run, tally)
+    replace_file(folder.summary, (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
+    replace_file(folder.report, _page(run, summary, tally, traces).encode())
+    return summary
+
+
+def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
+    showcase, drawn = headlines.showcase(summary), {}
+    with matplotlib.rc_context(figures.STYLE):
+        if tally.recorded:
+            drawn["timeline"] = figures.timeline(run, summary, traces)
+            drawn["traffic"] = figures.traffic(summary)
+        if summary["latency_ms"]["pmu_to_command"]["p50"] is not None:
+            drawn["latency"] = figures.latency(run, tally, traces)
+        if showcase:
+            until_s = tally.window_to_s[summary["faults"].index(showcase)]
+            drawn["fault"] = figures.fault_detail(run, showcase, until_s)
+        if summary["learning"]["rounds"]:
+            drawn["training"] = figures.training(summary)
+        svg = {name: figures.to_svg(figure) for name, figure in drawn.items()}
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template("report.html").render(
+        name=run.folder.path.resolve().name,
+        summary=summary,
+        verdict=headlines.verdict(summary),
+        headlines=list(headlines.headlines(summary)),
+        fault_name=headlines.fault_name,
+        showcase=showcase,
+        svg=svg,
+        story=[event for event in run.events if event["t_s"] and not event.get("quiet")],
+        scenario=run.scenario.to_toml(),
+        most=MOST_ROWS,
+    )

@@ -1,0 +1,124 @@
+"""A summary in a few sentences, for the terminal and for the top of the report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from flcgrid.errors import in_words
+from flcgrid.grid.case import PAPER_FAULTS
+from flcgrid.report.summary import Summary
+
+MOST_OUTAGES = 6
+
+_VERDICTS = {
+    "stable": "The grid stayed in step",
+    "unstable": "The grid went out of step",
+    "islanded": "The grid split into islands",
+    None: "No verdict",
+}
+_STATUSES = {"stopped": "was stopped", "failed": "failed", "unfinished": "was cut short or goes on"}
+_CAUSES = {"kill": "killed", "restart": "restarted", "freeze": "frozen", "exit": "ended"}
+_NOTES = {
+    "flc": "flc (observer plus federated ChebyKAN: flcgrid's extension of the paper's method)",
+    "flc-paper": "flc-paper (the paper's own network)",
+}
+
+
+def verdict(summary: Summary) -> str:
+    return _VERDICTS[summary["verdict"]]
+
+
+def fault_name(fault: dict[str, Any]) -> str:
+    names = [name for name, place in PAPER_FAULTS.items() if place == (fault["bus"], fault["trip"])]
+    return f"{names[0]} (bus {fault['bus']})" if names else f"bus {fault['bus']}"
+
+
+def showcase(summary: Summary) -> dict[str, Any] | None:
+    """The fault that says most about local control: the first without the centre, or the last."""
+    faults: list[dict[str, Any]] = [
+        fault for fault in summary["faults"] if fault["pa_rmse_pu"]["model"] is not None
+    ]
+    local = [fault for fault in faults if fault["central_share"] == 0]
+    unseen = [fault for fault in local if fault["unseen"]]
+    return next(iter(unseen or local or faults[-1:]), None)
+
+
+def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
+    yield "Grid", _grid(summary)
+    controllers = dict.fromkeys(summary["local_controllers"].values())
+    yield "Local law", in_words(_NOTES.get(name, name) for name in controllers)
+    for outage in summary["outages"][:MOST_OUTAGES]:
+        yield "Outage", _outage(summary, outage)
+    if len(summary["outages"]) > MOST_OUTAGES:
+        yield "Outage", f"and {len(summary['outages']) - MOST_OUTAGES} more"
+    for event in summary["events"]:
+        if not event["confirmed"] and event["at_s"] < summary["duration_s"]:
+            yield "No effect", f"{event['action']} {event['target']} at {event['at_s']:g} s"
+    if fault := showcase(summary):
+        yield "Fault", _fault(fault)
+    yield "Learning", _learning(summary["learning"]["rounds"], fault)
+    yield "Frames", _frames(summary)
+    latency = summary["latency_ms"]["pmu_to_command"]
+    if latency["p50"] is not None:
+        yield "Latency", "PMU to command {p50:.1f} ms median, {p99:.1f} ms at p99".format(**latency)
+
+
+def _grid(summary: Summary) -> str:
+    count, losses = len(summary["faults"]), summary["losses"]
+    text = verdict(summary) + (f" at {losses[0]['t_s']:.2f} s" if losses else "")
+    text += f": {count} fault{'s' * (count != 1)} in {summary['duration_s']:.0f} s"
+    if len(losses) > 1:
+        text += f", lost {len(losses)} times"
+    if summary["status"] != "finished":
+        text += f". The run {_STATUSES[summary['status']]}"
+    return text
+
+
+def _outage(summary: Summary, outage: dict[str, Any]) -> str:
+    from_s, to_s = outage["from_s"], outage["to_s"]
+    text = f"{outage['service']} {_CAUSES.get(outage['cause'], 'silent')} at {from_s:.2f} s"
+
+    def switches(to: str, after_s: float, within_s: float) -> list[float]:
+        delays = (each["t_s"] - after_s for each in summary["switches"] if each["to"] == to)
+        return [delay for delay in delays if 0 <= delay <= within_s]
+
+    if outage["service"] in ("monitor", "fl-server"):
+        return text + (f", back at {to_s:.2f} s" if to_s else "")
+    if left := switches("flc", from_s, 1.5):
+        text += f"; {len(left)} agents on FLC"
+        if outage["cause"] in ("kill", "restart", "freeze"):  # otherwise its instant is not known
+            text += f" within {1000 * max(left):.0f} ms"
+    if to_s is not None:
+        text += f". Back at {to_s:.2f} s"
+        if returned := switches("cpfl", to_s, 5.0):
+            text += f"; {len(returned)} on CPFL within {max(returned):.1f} s"
+    return text
+
+
+def _fault(fault: dict[str, Any]) -> str:
+    share, settling_s = fault["central_share"], fault["settling_s"]
+    control = {0: "without the centre", 1: "under CPFL"}.get(share, f"{share:.1%} on CPFL")
+    outcome = "did not settle" if settling_s is None else f"settled in {settling_s:.2f} s"
+    unseen = ", unseen" if fault["unseen"] else ""
+    return f"{fault_name(fault)} at {fault['at_s']:g} s{unseen}, {control}: {outcome}"
+
+
+def _learning(rounds: list[dict[str, Any]], fault: dict[str, Any] | None) -> str:
+    if not rounds:
+        return "no federated rounds"
+    clients, count = Counter(each["clients"] for each in rounds).most_common(1)[0]
+    text = f"{len(rounds)} rounds, {count} of them with {clients} agents"
+    if fault:
+        error = "{model:.4f} pu learned, {untrained:.4f} pu untrained".format(**fault["pa_rmse_pu"])
+        text += f". Pa error on that fault: {error}"
+    return text
+
+
+def _frames(summary: Summary) -> str:
+    frames = summary["frames"]
+    text = "{sent} sent, {from_central} from the centre, {late} late, {uncommanded} uncommanded"
+    text += ", {agent_down} while an agent was down" * bool(frames["agent_down"])
+    text += ", {unrecorded} not recorded" * bool(frames["unrecorded"])
+    if summary["plant_stalled_s"]:
+        text += f". The plant stood still for {summary['plant_stalled_s']:.2f} s"
+    return text.format(**frames)

@@ -1,0 +1,26 @@
+"""The testbed's services, by the names that users type."""
+
+PLANT = "plant"
+CENTRAL = "central"
+FL_SERVER = "fl-server"
+MONITOR = "monitor"
+
+_MODULES = {
+    MONITOR: "flcgrid.monitor",
+    FL_SERVER: "flcgrid.fl_server",
+    CENTRAL: "flcgrid.central_controller",
+    PLANT: "flcgrid.plant",
+}
+
+
+def agent_names(machines: int) -> list[str]:
+    """Agent n controls the case's nth machine."""
+    return [f"agent-{number}" for number in range(1, machines + 1)]
+
+
+def service_names(machines: int) -> list[str]:
+    return [*_MODULES, *agent_names(machines)]
+
+
+def module_of(service: str) -> str:
+    return _MODULES.get(service, "flcgrid.agents")

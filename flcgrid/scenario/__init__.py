@@ -1,0 +1,1 @@
+"""Scenario files: what a live run does, and when."""

@@ -1,0 +1,132 @@
+"""What a well-formed scenario can still get wrong: places, order, and settings that conflict."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flcgrid import roster
+from flcgrid.errors import InputError, suggest
+from flcgrid.scenario.places import drawable_branches
+from flcgrid.scenario.schema import FaultEvent, Place, Recurring, Scenario, ServiceEvent
+
+# For each action, the states that its target may be in, and the state that it leaves.
+_TRANSITIONS = {
+    "kill": ({"running", "frozen"}, "dead"),
+    "restart": ({"running", "frozen", "dead"}, "running"),
+    "freeze": ({"running"}, "frozen"),
+    "resume": ({"frozen"}, "running"),
+}
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where an input error inside the block arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def check(scenario: Scenario, source: str) -> None:
+    with at(f"{source}, [control]"):
+        _check_control(scenario)
+    with at(f"{source}, [agents]"):
+        _check_agents(scenario)
+    if scenario.recurring:
+        with at(f"{source}, [recurring]"):
+            _check_recurring(scenario, scenario.recurring)
+
+    states = dict.fromkeys(scenario.service_names, "running")
+    open_until_s: dict[int, float] = {}
+    for number, event in sorted(enumerate(scenario.events, 1), key=lambda pair: pair[1].at_s):
+        with at(f"{source}, event {number}"):
+            if event.at_s >= scenario.duration_s:
+                raise InputError(
+                    f"at_s is {event.at_s:g}, but the run ends at {scenario.duration_s:g} s. "
+                    "Raise duration_s."
+                )
+            if states[roster.PLANT] == "dead":
+                raise InputError("it comes after the plant is killed, which ends the run.")
+            if isinstance(event, FaultEvent):
+                _check_fault(scenario, event, open_until_s)
+            else:
+                _check_action(event, states)
+    if states[roster.PLANT] == "frozen":
+        raise InputError(f"{source}: the plant is frozen and never resumed, so time would stop.")
+
+
+def _check_control(scenario: Scenario) -> None:
+    period_s, control = 1 / scenario.rate, scenario.control
+    if control.deadline_s >= period_s:
+        raise InputError(
+            f"deadline_s is {control.deadline_s:g}, but must be less than a frame, {period_s:.4g} s. "
+            'To use older answers, set fallback = "late".'
+        )
+    if control.watchdog_s < 2 * period_s:
+        raise InputError(
+            f"watchdog_s is {control.watchdog_s:g}, and would cut off healthy agents. "
+            f"Use at least two frames, {2 * period_s:.4g} s."
+        )
+
+
+def _check_agents(scenario: Scenario) -> None:
+    for name in scenario.agents:
+        if name not in scenario.agent_names:
+            raise InputError(f"there is no '{name}'. {suggest(name, scenario.agent_names)}")
+    if {"flc", "flc-paper"} <= set(map(scenario.local_controller, scenario.agent_names)):
+        raise InputError("some agents use flc and some flc-paper, but a run trains one model.")
+
+
+def _check_place(scenario: Scenario, place: Place) -> int | None:
+    scenario.case.bus_index(place.bus)
+    return None if place.trip is None else scenario.case.branch_index(place.trip)
+
+
+def _check_reclosing(clear_after_s: float, reclose_after_s: float) -> None:
+    if reclose_after_s <= clear_after_s:
+        raise InputError(
+            f"reclose_after_s is {reclose_after_s:g}, but the line opens only after "
+            f"{clear_after_s:g} s. Both count from the fault's start."
+        )
+
+
+def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
+
+    if not drawable_branches(scenario.case, recurring):
+        raise InputError("avoid leaves no line to trip.")
+    if recurring.on_failover:
+        _check_place(scenario, recurring.on_failover)
+    _check_reclosing(recurring.clear_after_s, recurring.reclose_after_s)
+    if recurring.reclose_after_s >= recurring.every_s:
+        raise InputError("each line must reclose before the next fault. Raise every_s.")
+    if any(isinstance(event, FaultEvent) for event in scenario.events):
+        raise InputError("a scenario has either recurring faults or fault events, not both.")
+
+
+def _check_fault(scenario: Scenario, event: FaultEvent, open_until_s: dict[int, float]) -> None:
+    branch = _check_place(scenario, event)
+    if event.reclose_after_s is not None:
+        if branch is None:
+            raise InputError("reclose_after_s needs a line to reclose. Add trip.")
+        _check_reclosing(event.clear_after_s, event.reclose_after_s)
+    if branch is not None:
+        if open_until_s.get(branch, 0) > event.at_s:
+            raise InputError(
+                f"line {event.trip} is still out from an earlier fault. "
+                "Reclose it sooner, with that fault's reclose_after_s."
+            )
+        open_until_s[branch] = event.at_s + (event.reclose_after_s or math.inf)
+
+
+def _check_action(event: ServiceEvent, states: dict[str, str]) -> None:
+    if event.target not in states:
+        raise InputError(f"there is no service '{event.target}'. {suggest(event.target, states)}")
+    if (event.action, event.target) == ("restart", roster.PLANT):
+        raise InputError("the plant cannot be restarted, because its death ends the run.")
+    allowed, after = _TRANSITIONS[event.action]
+    if states[event.target] not in allowed:
+        raise InputError(
+            f"cannot {event.action} {event.target}, which is {states[event.target]} "
+            f"at {event.at_s:g} s."
+        )
+    states[event.target] = after

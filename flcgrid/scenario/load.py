@@ -1,0 +1,117 @@
+"""Reads a scenario file, fills in every default, and refuses one that cannot run."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from flcgrid.errors import InputError, in_words
+from flcgrid.presets import PRESETS
+from flcgrid.scenario.checks import at, check
+from flcgrid.scenario.messages import explain
+from flcgrid.scenario.schema import Basics, Scenario
+
+MAX_BYTES = 2_000_000
+
+
+def find_scenario(name: str) -> Path:
+    """A file, or else the name of a scenario that ships with flcgrid."""
+    if Path(name).exists() and not Path(name).is_dir():
+        return Path(name)
+    folder = files("flcgrid.scenarios").iterdir()
+    shipped = {Path(file.name).stem: Path(str(file)) for file in folder if ".toml" in file.name}
+    if name not in shipped:
+        raise InputError(
+            f"there is no file {name}. The built-in scenarios are {in_words(sorted(shipped))}."
+        )
+    return shipped[name]
+
+
+def load_scenario(path: Path, **overrides: object) -> Scenario:
+    """`overrides` replace top-level keys, where not None. A new duration drops later events."""
+    with at(path.name):
+        keys = _read(path)
+    given = {key: value for key, value in overrides.items() if value is not None}
+    _validate(Basics, given, "command line")
+    keys |= given
+    basics = {key: keys[key] for key in Basics.model_fields if key in keys}
+    _fill_defaults(keys, _validate(Basics, basics, path.name))
+    scenario = _validate(Scenario, keys, path.name)
+    if "duration_s" in given:
+        check(scenario.model_copy(update={"duration_s": float("inf")}), path.name)
+        events = [event for event in scenario.events if event.at_s < scenario.duration_s]
+        scenario = scenario.model_copy(update={"events": events})
+    check(scenario, path.name)
+    return scenario
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
+        keys: dict[str, Any] = _tidy(tomllib.loads(content.decode("utf-8-sig")))
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"it is not valid TOML. {error}.") from None
+    except RecursionError:
+        raise InputError("its tables or lists are nested too deeply.") from None
+    if not keys:
+        raise InputError("it is empty. A scenario can be as short as: duration_s = 30")
+    return keys
+
+
+def _tidy(value: Any) -> Any:
+    """Letter case and surrounding spaces mean nothing in a scenario."""
+    match value:
+        case dict():
+            names = [key.strip().lower() for key in value]
+            if len(set(names)) < len(names):
+                twice = next(name for name in names if names.count(name) > 1)
+                raise InputError(f"the key '{twice}' is given twice, in different letter case.")
+            return dict(zip(names, map(_tidy, value.values()), strict=True))
+        case list():
+            return [_tidy(each) for each in value]
+        case str() | bool():  # as a word, `true` still sets a switch but is no longer the number 1
+            return str(value).strip().lower()
+    return value
+
+
+def _validate[T: Basics](table: type[T], keys: dict[str, Any], source: str) -> T:
+    try:
+        return table.model_validate(keys)
+    except ValidationError as error:
+        place, cause = explain(error)
+        raise InputError(f"{source}{place and ', '}{place}: {cause}") from None
+
+
+def _fill_defaults(keys: dict[str, Any], basics: Basics) -> None:
+    """Add the defaults that depend on other keys. Whatever is misshapen is left to validation."""
+
+    def fill(table: object, **defaults: object) -> None:
+        if isinstance(table, dict):
+            table |= defaults | table
+
+    preset, rate = PRESETS[basics.preset], basics.rate
+    control = keys.setdefault("control", {})
+    fill(
+        control,
+        controller="cpfl",
+        fallback=preset.fallback,
+        deadline_s=0.75 / rate,
+        recovery_frames=round(rate),
+        watchdog_s=max(0.1, 4 / rate),
+    )
+    if isinstance(control, dict) and isinstance(keys.get("agents"), dict):
+        for choice in keys["agents"].values():
+            fill(choice, controller=control["controller"], fallback=control["fallback"])
+    fill(keys.get("recurring"), clear_after_s=preset.clear_after_s)
+    for event in keys["events"] if isinstance(keys.get("events"), list) else ():
+        if isinstance(event, dict) and event.get("action") == "fault":
+            fill(event, clear_after_s=preset.clear_after_s)

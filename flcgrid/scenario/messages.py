@@ -1,0 +1,52 @@
+"""A validation error, in the words of the file that the user wrote."""
+
+from typing import get_args
+
+from pydantic import BaseModel, ValidationError
+
+from flcgrid.errors import suggest
+from flcgrid.scenario import schema
+
+_ACTIONS = ["fault", *get_args(schema.ServiceAction.__value__)]
+_TABLES: dict[str | int, type[BaseModel]] = {
+    "control": schema.Control,
+    "learning": schema.Learning,
+    "recurring": schema.Recurring,
+    "on_failover": schema.Place,
+}
+
+
+def explain(error: ValidationError) -> tuple[str, str]:
+    """The place in the file (empty at its top level) and what is wrong there."""
+    # A misspelt key also leaves one missing; the spelling is the cause.
+    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    path, given, kind = problem["loc"], problem["input"], problem["type"]
+    table: type[BaseModel] = schema.Scenario
+    if path[0] == "events" and len(path) > 1:
+        place, key = f"event {int(path[1]) + 1}", str(path[3]) if len(path) > 3 else "it"
+        table = schema.FaultEvent if path[2:3] == ("fault",) else schema.ServiceEvent
+    else:
+        *parents, key = (part for part in path if isinstance(part, str))
+        place = f"[{'.'.join(parents)}]" if parents else ""
+        if parents:
+            table = schema.Choice if parents[0] == "agents" else _TABLES[parents[-1]]
+
+    match kind:
+        case "extra_forbidden":
+            cause = f"unknown key '{key}'. {suggest(key, table.model_fields)}"
+        case "missing":
+            cause = f"{key} is missing."
+        case "union_tag_not_found":
+            cause = f"action is missing. {suggest('', _ACTIONS)}"
+        case "union_tag_invalid":
+            action = str(given["action"])
+            cause = f"unknown action '{action}'. {suggest(action, _ACTIONS)}"
+        case "too_long":
+            cause = f"there are {len(given)} {key}, and the limit is {schema.MAX_EVENTS}."
+        case "model_type" | "model_attributes_type" | "dict_type":
+            cause = f"{key} should be a table, not {given!r:.60}."
+        case "list_type" if key == "events":
+            cause = "begin each event with [[events]], in double brackets."
+        case _:
+            cause = f"{key} {problem['msg'].removeprefix('Input ')}, not {given!r:.60}."
+    return place, cause

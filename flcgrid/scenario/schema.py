@@ -1,0 +1,142 @@
+"""Every key of a scenario file, with its range. docs/scenarios.md explains them."""
+
+import math
+from typing import Annotated, Literal
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field
+
+from flcgrid import roster
+from flcgrid.grid.case import Case, ieee39
+from flcgrid.learning.model import (
+    INPUTS,
+    Model,
+    ModelCard,
+    ModelKind,
+    untrained_coefficients,
+)
+from flcgrid.presets import FAULT_REACTANCE_PU, PresetName
+
+MAX_EVENTS = 10_000
+
+type LocalController = Literal["none", "dpfl", "observer", "terminal", "flc", "flc-paper"]
+type Controller = Literal["cpfl", LocalController]
+type Fallback = Literal[LocalController, "zero", "hold", "late"]
+type ServiceAction = Literal["kill", "restart", "freeze", "resume"]
+
+Instant = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+Span = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Place(Table):
+    bus: int
+    trip: str | None = None
+
+
+class FaultEvent(Place):
+    action: Literal["fault"]
+    at_s: Instant
+    clear_after_s: Span
+    reclose_after_s: Span | None = None  # from the fault's start, like `clear_after_s`
+    reactance_pu: float = Field(FAULT_REACTANCE_PU, ge=1e-9, allow_inf_nan=False)
+
+
+class ServiceEvent(Table):
+    action: ServiceAction
+    at_s: Instant
+    target: str
+
+
+Event = Annotated[FaultEvent | ServiceEvent, Field(discriminator="action")]
+
+
+class Recurring(Table):
+    """Faults at seeded, random places."""
+
+    every_s: float = Field(8.0, ge=1, le=1e9, allow_inf_nan=False)
+    clear_after_s: Span
+    reclose_after_s: Span = 4.0
+    avoid: list[str] = []  # lines that are never drawn
+    on_failover: Place | None = None  # the first fault after every agent has left the centre
+
+
+class Choice(Table):
+    """One agent's controller, and what it does without the centre."""
+
+    controller: Controller = "cpfl"
+    fallback: Fallback
+
+
+class Control(Choice):
+    deadline_s: Span
+    misses: int = Field(3, ge=1)
+    recovery_frames: int = Field(ge=1)
+    watchdog_s: float = Field(gt=0, le=10, allow_inf_nan=False)
+
+
+class Learning(Table):
+    enabled: bool = True
+    round_every_s: Span = 1.0
+    round_timeout_s: float = Field(3.0, gt=0, le=3600, allow_inf_nan=False)
+    steps: int = Field(10, ge=1, le=10_000)
+    learning_rate: float = Field(1e-3, gt=0, le=1, allow_inf_nan=False)
+
+
+class Basics(Table):
+    """The keys on which other keys' defaults depend."""
+
+    duration_s: float = Field(60.0, gt=0)  # inf: until stopped
+    seed: int = Field(1, ge=0, lt=2**63)
+    preset: PresetName = "physical"
+    rate: float = Field(60.0, ge=5, le=1000, allow_inf_nan=False)  # frames/s
+
+
+class Scenario(Basics):
+    control: Control
+    agents: dict[str, Choice] = {}
+    learning: Learning = Learning()
+    recurring: Recurring | None = None
+    events: list[Event] = Field([], max_length=MAX_EVENTS)
+
+    @property
+    def case(self) -> Case:
+        return ieee39()
+
+    @property
+    def endless(self) -> bool:
+        return math.isinf(self.duration_s)
+
+    @property
+    def agent_names(self) -> list[str]:
+        return roster.agent_names(len(self.case.machines.names))
+
+    @property
+    def service_names(self) -> list[str]:
+        return roster.service_names(len(self.case.machines.names))
+
+    def choice(self, agent: str) -> Choice:
+        return self.agents.get(agent, self.control)
+
+    def local_controller(self, agent: str) -> Fallback:
+        """What commands this agent's storage whenever the centre does not."""
+        choice = self.choice(agent)
+        return choice.fallback if choice.controller == "cpfl" else choice.controller
+
+    @property
+    def model_kind(self) -> ModelKind:
+        literal = "flc-paper" in map(self.local_controller, self.agent_names)
+        return "flc-paper" if literal else "flc"
+
+    def untrained_model(self) -> Model:
+        kind = self.model_kind
+        card = ModelCard(
+            kind=kind, inputs=INPUTS[kind], grid=self.case.name, preset=self.preset, rate=self.rate
+        )
+        return Model(card, untrained_coefficients(kind, self.seed))
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))

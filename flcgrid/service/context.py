@@ -1,0 +1,163 @@
+"""A running service's tie to the rest of the testbed.
+
+Whatever is slow or might block (printing, reporting, following the plant's beacon) happens in one
+background thread, so that a service's own loop only appends to queues.
+"""
+
+import gc
+import json
+import os
+import secrets
+import sys
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from flcgrid import roster
+from flcgrid.links.clock import PlantTime
+from flcgrid.links.telemetry import PERIOD_S, BeaconReceiver, TelemetrySender
+from flcgrid.links.traffic import Meter
+from flcgrid.record.events import Event, make_event, plain_line
+from flcgrid.service.settings import Settings
+from flcgrid.wire.telemetry_pb2 import AgentRow, Beacon, PlantRow, Telemetry
+
+HEALTH_FILE_EVERY_S = 2.0
+
+
+class Service:
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self.settings, self.scenario = name, settings, settings.scenario
+        self.time = PlantTime()
+        self.run_id = ""
+        self.stopping = threading.Event()
+        self.running = threading.Event()  # frames are flowing
+        self.meters: defaultdict[str, Meter] = defaultdict(Meter)
+        self.plant_rows: deque[PlantRow] = deque()
+        self.agent_rows: deque[AgentRow] = deque()
+        self.models: deque[bytes] = deque(maxlen=1)
+        self.chores: list[Callable[[], None]] = []  # run in the background, five times a second
+        self.helper: psutil.Process | None = None  # a child whose CPU time counts as ours
+
+        self._life = secrets.token_hex(4)
+        self._events: deque[Event] = deque()
+        self._unsent_events: deque[str] = deque(maxlen=10_000)
+        self._joined, self._closing = threading.Event(), threading.Event()
+        self._ready = self._loop_ran = False
+        self._cpu_from_s = self._cpu_to_s = 0.0
+        self._healthy_at = -HEALTH_FILE_EVERY_S
+        self._thread = threading.Thread(target=self._keep_house, daemon=True)
+        self._thread.start()
+
+    def join_run(self) -> Path | None:
+        """Wait to hear which run this is. Returns our state folder for it, or None if stopped."""
+        while not self._joined.wait(0.05):
+            if self.stopping.is_set():
+                return None
+        folder = self.settings.state / self.run_id / self.name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def ready(self, message: str) -> None:
+        gc.freeze()  # a full collection of all that is loaded would cost several frames
+        self.event("ready", message)
+        self._ready = True
+
+    def event(self, kind: str, message: str, t_s: float | None = None, **details: object) -> None:
+        when_s = self.time.now_s() if t_s is None else t_s
+        self._events.append(make_event(self.name, kind, message, when_s, **details))
+
+    def healthy(self) -> None:
+        """The service's own loop calls this. A container's health check watches the result."""
+        self._loop_ran = True
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join(timeout=3)
+
+    def _keep_house(self) -> None:
+        beacons = BeaconReceiver(self.settings.addresses.beacon)
+        monitor = TelemetrySender(self.settings.addresses.monitor)
+        while not self._closing.is_set():
+            # The beacon comes late in a frame, when the control path is idle.
+            beacon = beacons.newest(timeout_s=1.5 * PERIOD_S)
+            if beacon:
+                self._follow(beacon)
+            for chore in self.chores:
+                chore()
+            self._touch_health_file()
+            self._report(monitor, last=False)
+        self._report(monitor, last=True)
+        monitor.close()
+
+    def _follow(self, beacon: Beacon) -> None:
+        if self.run_id and beacon.run_id != self.run_id:
+            # A new plant is a new run, and nothing may carry over from the old one.
+            os.execv(sys.executable, sys.orig_argv)
+        self.run_id = beacon.run_id
+        self._joined.set()
+        if beacon.phase == Beacon.ENDED:
+            self.stopping.set()
+            return
+        self._cpu_to_s = self._cpu_s()
+        if beacon.phase == Beacon.WAITING:
+            self._cpu_from_s = self._cpu_to_s
+            return
+        self.time.heard(beacon.t_s)
+        self.running.set()
+        if self.name == roster.PLANT and self.settings.supervised:
+            _print(json.dumps({"kind": "tick", "t_s": self.time.now_s()}))
+
+    def _cpu_s(self) -> float:
+        times = os.times()
+        total = time.process_time() + times.children_user + times.children_system
+        if self.helper:
+            with suppress(psutil.Error):
+                total += sum(self.helper.cpu_times()[:2])
+        return total
+
+    def _touch_health_file(self) -> None:
+        path = os.environ.get("FLCGRID_HEALTH_FILE")
+        if path and self._loop_ran and time.monotonic() > self._healthy_at + HEALTH_FILE_EVERY_S:
+            Path(path).touch()
+            self._loop_ran, self._healthy_at = False, time.monotonic()
+
+    def _report(self, monitor: TelemetrySender, last: bool) -> None:
+        for event in _take(self._events):
+            line = json.dumps(event)
+            self._unsent_events.append(line)
+            if self.settings.supervised or not event.get("quiet"):
+                _print(line if self.settings.supervised else plain_line(event))
+        if not (self._ready and self.run_id):
+            return
+        report = Telemetry(
+            run_id=self.run_id,
+            service=self.name,
+            life=self._life,
+            t_s=self.time.now_s(),
+            last=last,
+            cpu_s=self._cpu_to_s - self._cpu_from_s,
+            links={
+                link: Telemetry.Traffic(messages=meter.messages, bytes=meter.bytes)
+                for link, meter in list(self.meters.items())
+            },
+            events=_take(self._unsent_events),
+            plant_rows=_take(self.plant_rows),
+            agent_rows=_take(self.agent_rows),
+            model=b"".join(_take(self.models)[-1:]),
+        )
+        monitor.send(report)
+
+
+def _take[T](queue: deque[T]) -> list[T]:
+    return [queue.popleft() for _ in range(len(queue))]
+
+
+def _print(line: str) -> None:
+    with suppress(BrokenPipeError):  # the launcher is gone, and we are about to follow
+        sys.stdout.write(line + "\n")
+        sys.stdout.flush()

@@ -1,0 +1,40 @@
+"""A service's settings, all from its environment. docs/deployment.md lists the variables."""
+
+import os
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from flcgrid.links.addresses import Addresses
+from flcgrid.scenario.load import find_scenario, load_scenario
+from flcgrid.scenario.schema import Scenario
+
+# Applied before a service imports anything. Small arrays gain nothing from threads.
+QUIET_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "GRPC_DNS_RESOLVER": "native",
+    "GRPC_ENABLE_FORK_SUPPORT": "0",
+    "GRPC_VERBOSITY": "NONE",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    scenario: Scenario
+    addresses: Addresses
+    state: Path  # what a service needs again after a restart
+    supervised: bool  # `flcgrid up` reads this service's output and holds its input open
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        return cls(
+            scenario=load_scenario(
+                find_scenario(os.environ.get("FLCGRID_SCENARIO") or "endless"),
+                preset=os.environ.get("FLCGRID_PRESET", "").lower() or None,
+            ),
+            addresses=Addresses.from_environment(),
+            state=Path(os.environ.get("FLCGRID_STATE") or Path(tempfile.gettempdir(), "flcgrid")),
+            supervised=bool(os.environ.get("FLCGRID_SUPERVISED")),
+        )

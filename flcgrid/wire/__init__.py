@@ -1,0 +1,1 @@
+"""The messages of protos/, as Python. `make protos` generates the modules here."""

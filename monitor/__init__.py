@@ -1,0 +1,1 @@
+"""Writes the run's folder as the run goes."""

@@ -1,0 +1,6 @@
+from flcgrid import roster
+from flcgrid.service.entry import run_service
+
+from .loop import serve
+
+run_service(roster.MONITOR, serve)

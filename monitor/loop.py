@@ -1,0 +1,113 @@
+"""Receives every service's telemetry, and files it."""
+
+import json
+import math
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import flcgrid
+from flcgrid import roster
+from flcgrid.files import replace_file
+from flcgrid.links.telemetry import TelemetryReceiver
+from flcgrid.record.events import EventReader
+from flcgrid.record.folder import RunFolder
+from flcgrid.record.outages import Outages
+from flcgrid.service.context import Service
+from flcgrid.wire.telemetry_pb2 import Telemetry
+
+from .frames import FrameTable
+from .liveness import Liveness
+
+WRITE_EVERY_S = 1.0
+LAST_WORDS_S = 2.0  # how long to wait, at the end, for the other services' last reports
+
+
+def serve(service: Service) -> None:
+    os.nice(10)  # behind the control path
+    link = TelemetryReceiver(service.settings.addresses.monitor)
+    if not service.join_run():
+        return
+    if service.settings.supervised:
+        folder = RunFolder(Path(os.environ["FLCGRID_OUT"]))
+    else:
+        os.umask(0o002)  # the folder's group is that of the user who started the containers
+        folder = RunFolder(Path(os.environ.get("FLCGRID_RUNS", "runs"), service.run_id))
+        if not folder.scenario.exists():
+            folder.create(service.scenario)
+            service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, quiet=True)
+    service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")
+    Monitor(service, link, folder).run()
+
+
+class Monitor:
+    def __init__(self, service: Service, link: TelemetryReceiver, folder: RunFolder) -> None:
+        self._service, self._link, self._folder = service, link, folder
+        # `flcgrid up` logs the events and writes the report itself, so both survive our death.
+        self._alone = not service.settings.supervised
+        self._table, self._liveness = FrameTable(folder.frames), Liveness(time.monotonic())
+        self._events, self._outages = EventReader(folder.events), Outages()
+        self._usage: dict[str, Any] = folder.read_usage()
+
+    def run(self) -> None:
+        service, write_s = self._service, 0.0
+        while not service.stopping.is_set():
+            self._listen()
+            service.healthy()
+            for name in self._liveness.newly_silent(time.monotonic()):
+                self._on_silence(name)
+            if time.monotonic() > write_s:
+                self._write(time.monotonic())
+                write_s = time.monotonic() + WRITE_EVERY_S
+        give_up_s = time.monotonic() + LAST_WORDS_S
+        self._listen()
+        while self._liveness.expected - {roster.MONITOR} and time.monotonic() < give_up_s:
+            self._listen()
+        self._conclude()
+
+    def _listen(self) -> None:
+        time.sleep(0.05)  # reports come in bursts, so take each burst in one go
+        for report in self._link.receive(timeout_s=0.2):
+            if report.run_id == self._service.run_id:
+                self._file(report)
+
+    def _file(self, report: Telemetry) -> None:
+        name, now_s = report.service, time.monotonic()
+        if name not in self._service.scenario.service_names:
+            return
+        if self._liveness.heard(name, report.t_s, report.last, now_s):
+            self._service.event("back", f"{name} is back", report.t_s, target=name)
+        self._table.add(name, report.plant_rows, report.agent_rows, now_s)
+        links = {link: [each.messages, each.bytes] for link, each in report.links.items()}
+        self._usage[f"{name}/{report.life}"] = {"cpu_s": report.cpu_s, "links": links}
+        if report.model:
+            replace_file(self._folder.model, report.model)
+        if self._alone:
+            for line in report.events:
+                self._folder.add_event(json.loads(line))
+
+    def _on_silence(self, name: str) -> None:
+        since_s = self._liveness.heard_s[name]
+        message = f"{name} has gone silent"
+        if name != roster.PLANT:
+            self._service.event("silent", message, target=name, since_s=since_s)
+            return
+        message += ": unless it resumes, the run has failed"
+        self._service.event("silent", message, since_s, target=name, since_s=since_s)
+        self._conclude()
+
+    def _write(self, now_s: float) -> None:
+        for event in self._events.new():
+            self._outages.add(event)
+        self._table.write(now_s, self._outages.all())
+        replace_file(self._folder.usage, json.dumps(self._usage).encode())
+
+    def _conclude(self) -> None:
+        self._write(math.inf)
+        if self._alone:
+            from flcgrid.report.finish import finish  # slow to load, and needed only now
+
+            finish(self._folder)
+            where = f"{self._folder.path.parent.name}/{self._folder.path.name}"
+            self._service.event("report", f"the report is {where}/{self._folder.report.name}")

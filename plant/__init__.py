@@ -1,0 +1,1 @@
+"""Steps the grid in real time, publishes PMU frames and applies storage commands."""

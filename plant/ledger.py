@@ -1,0 +1,66 @@
+"""The plant's half of the run's table: the truth at each frame, and what became of its commands."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from flcgrid.wire.grid_pb2 import Command
+from flcgrid.wire.telemetry_pb2 import PlantRow
+
+BLIND_S = 0.05  # after a switching, nothing causal can estimate Pa for this long
+
+
+@dataclass
+class _InForce:
+    row: PlantRow
+    since_s: float
+    impulse_pu_s: float  # ∫Pa dt when the command took effect
+
+
+class Ledger:
+    """Holds each frame's rows open for `hold_s`, for commands to arrive and run their course."""
+
+    def __init__(self, hold_s: float) -> None:
+        self._hold_s = hold_s
+        self._open: dict[int, tuple[float, list[PlantRow]]] = {}
+        self._in_force: dict[int, _InForce] = {}
+        self._switchings_s: deque[float] = deque(maxlen=64)
+
+    def sampled(self, rows: list[PlantRow], clock_s: float) -> None:
+        """`clock_s` is when the frame was due, so a plant that runs late adds to the latency."""
+        self._open[rows[0].frame] = (clock_s, rows)
+
+    def switched(self, t_s: float) -> None:
+        self._switchings_s.append(t_s)
+
+    def received(self, machine: int, command: Command, clock_s: float) -> PlantRow | None:
+        """Note a command. None if its frame is unknown, closed or already commanded."""
+        if command.frame not in self._open:
+            return None
+        due_s, rows = self._open[command.frame]
+        row = rows[machine]
+        if row.HasField("command_pu"):
+            return None
+        row.command_pu, row.source = command.power_pu, command.source
+        row.latency_ms = 1000 * (clock_s - due_s)
+        return row
+
+    def replace(self, machine: int, row: PlantRow | None, t_s: float, impulse_pu_s: float) -> None:
+        """The command in force gives way to that of `row`, or to none."""
+        old = self._in_force.pop(machine, None)
+        if old and t_s > old.since_s:
+            old.row.pa_in_force_pu = (impulse_pu_s - old.impulse_pu_s) / (t_s - old.since_s)
+            old.row.near_switching = any(
+                at_s < t_s and old.row.t_s < at_s + BLIND_S - 1e-9 for at_s in self._switchings_s
+            )
+        if row is not None:
+            self._in_force[machine] = _InForce(row, t_s, impulse_pu_s)
+
+    def close(self, t_s: float) -> Iterator[PlantRow]:
+        """The rows that are old enough at `t_s`."""
+        while self._open:
+            frame, (_, rows) = next(iter(self._open.items()))
+            if rows[0].t_s > t_s - self._hold_s:
+                return
+            del self._open[frame]
+            yield from rows

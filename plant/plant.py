@@ -1,0 +1,162 @@
+"""The plant between frames: it is told the time and the commands, and opens no socket."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.grid.simulator import Lost, Simulator, Switched, Verdict
+from flcgrid.presets import PRESETS
+from flcgrid.scenario.schema import FaultEvent, Scenario
+from flcgrid.wire.grid_pb2 import Breakers, Command, PmuFrame
+from flcgrid.wire.telemetry_pb2 import PlantRow
+
+from .faults import RecurringFaults, narrate, to_fault
+from .ledger import Ledger
+
+PMU_GAIN_ERROR = 0.01  # each PMU's power reading is off by a fixed share, at most this
+RESET_AFTER_S = 1.0  # an endless run shows a lost grid for this long
+
+
+@dataclass
+class _Unit:
+    """What a storage unit remembers of its latest command."""
+
+    frame: int = -1
+    since_s: float = math.inf  # inf while no command is in force
+    delay_s: float = 0.0
+    local: bool = False
+
+
+class Plant:
+    def __init__(self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None]) -> None:
+        self._scenario, self._event, self._names = scenario, event, scenario.agent_names
+        self._simulator = Simulator(grid, PRESETS[scenario.preset])
+        self._ledger = Ledger(hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate)
+        self._units = [_Unit() for _ in self._names]
+        errors = np.random.default_rng(scenario.seed).uniform(-1, 1, len(self._names))
+        self._gain = 1 + PMU_GAIN_ERROR * errors
+        self._epoch = 0
+        self._lost_s = math.inf
+        self.verdict: Verdict = "stable"  # the first loss stands, even after a reset
+        self._recurring = scenario.recurring and RecurringFaults(
+            grid.case, scenario.recurring, scenario.seed
+        )
+        for planned in scenario.events:
+            if isinstance(planned, FaultEvent):
+                self._simulator.schedule(to_fault(grid.case, planned))
+
+    def sample(self, frame: int, clock_s: float) -> tuple[Breakers, list[PmuFrame]]:
+        """Step to a frame's instant, and read the breakers and every PMU."""
+        simulator, t_s = self._simulator, frame / self._scenario.rate
+        self._advance(t_s)
+        self._watchdog(t_s)
+        if self._scenario.endless and t_s >= self._lost_s + RESET_AFTER_S:
+            self._reset()
+        if self._recurring:
+            all_local = all(unit.local for unit in self._units)
+            if fault := self._recurring.due((frame + 1) / self._scenario.rate, all_local):
+                simulator.schedule(fault)
+
+        motion, electrical = simulator.motion, simulator.electrical_pu()
+        accelerating, terminal = simulator.fleet.mechanical_pu - electrical, self._gain * electrical
+        frames, rows = [], []
+        for i, name in enumerate(self._names):
+            angle, speed = motion.angle_rad[i], motion.speed_pu[i]
+            frames.append(
+                PmuFrame(
+                    frame=frame,
+                    epoch=self._epoch,
+                    angle_rad=angle,
+                    speed_pu=speed,
+                    storage_energy_pu_s=motion.storage_energy_pu_s[i],
+                    terminal_power_pu=terminal[i],
+                    actuation_delay_s=self._units[i].delay_s,
+                )
+            )
+            rows.append(
+                PlantRow(
+                    frame=frame,
+                    agent=name,
+                    t_s=t_s,
+                    epoch=self._epoch,
+                    delta_rad=angle,
+                    omega_pu=speed,
+                    storage_pu=motion.storage_pu[i],
+                    charge=motion.charge[i],
+                    pa_true_pu=accelerating[i],
+                )
+            )
+        self._ledger.sampled(rows, clock_s)
+        topology = simulator.topology
+        breakers = Breakers(
+            frame=frame,
+            switchings=simulator.switchings,
+            faults=[Breakers.Fault(bus=bus, reactance_pu=x) for bus, x in topology.faults],
+            open_branches=sorted(topology.open_branches),
+        )
+        return breakers, frames
+
+    def command(self, machine: int, command: Command, t_s: float, clock_s: float) -> None:
+        """A command takes effect at `t_s`, unless it is stale or not a number."""
+        unit = self._units[machine]
+        row = math.isfinite(command.power_pu) and self._ledger.received(machine, command, clock_s)
+        if not row or row.epoch != self._epoch or command.frame < unit.frame:
+            return
+        if t_s - row.t_s > self._scenario.control.watchdog_s:
+            return
+        self._advance(t_s)
+        self._put_in_force(machine, row)
+        self._units[machine] = _Unit(row.frame, t_s, t_s - row.t_s, row.source == Command.LOCAL)
+
+    def closed_rows(self) -> Iterator[PlantRow]:
+        return self._ledger.close(self._simulator.t_s)
+
+    def finish(self, t_s: float) -> Iterator[PlantRow]:
+        """Step to the run's end, and give up the rows that are still open."""
+        self._advance(t_s)
+        self._simulator.close_window()
+        self._tell()
+        for machine in range(len(self._units)):
+            self._put_in_force(machine, None)
+        return self._ledger.close(math.inf)
+
+    def _put_in_force(self, machine: int, row: PlantRow | None) -> None:
+        simulator = self._simulator
+        self._ledger.replace(machine, row, simulator.t_s, simulator.motion.impulse_pu_s[machine])
+        simulator.command_pu[machine] = 0.0 if row is None else row.command_pu
+
+    def _watchdog(self, t_s: float) -> None:
+        for machine, unit in enumerate(self._units):
+            if t_s - unit.since_s > self._scenario.control.watchdog_s:
+                self._put_in_force(machine, None)
+                self._units[machine] = _Unit(unit.frame)
+                name = self._names[machine]
+                message = f"no commands from {name}: the watchdog takes its storage to zero"
+                self._event("watchdog", message, t_s, agent=name)
+
+    def _reset(self) -> None:
+        for machine in range(len(self._units)):
+            self._put_in_force(machine, None)
+        self._simulator.reset()
+        self._tell()
+        self._ledger.switched(self._simulator.t_s)
+        self._epoch, self._lost_s = self._epoch + 1, math.inf
+        self._event("reset", "the grid is reset to its operating point", self._simulator.t_s)
+
+    def _advance(self, t_s: float) -> None:
+        self._simulator.advance_to(t_s)
+        self._tell()
+
+    def _tell(self) -> None:
+        while self._simulator.happenings:
+            happening = self._simulator.happenings.pop(0)
+            if isinstance(happening, Switched):
+                self._ledger.switched(happening.t_s)
+            elif isinstance(happening, Lost):
+                self._lost_s = happening.t_s
+                self.verdict = happening.verdict if self.verdict == "stable" else self.verdict
+            kind, message, details = narrate(self._simulator.grid.case, happening)
+            self._event(kind, message, happening.t_s, **details)
