@@ -1,7 +1,6 @@
 """The control loop: one command for every frame, whether or not the centre answers."""
 
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
 from flcgrid.control.estimator import Estimates, Estimator
@@ -9,23 +8,19 @@ from flcgrid.errors import InputError
 from flcgrid.grid.fleet import machine_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
-from flcgrid.learning.labels import Answer, Question
 from flcgrid.links.clock import Clock, RealTime
 from flcgrid.links.plant import PeerEnd
-from flcgrid.links.stream import ClientStream
+from flcgrid.links.stream import ASK, ClientStream
 from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_controller
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
-from flcgrid.wire.central_pb2_grpc import CentralStub
 from flcgrid.wire.grid_pb2 import Command, PmuFrame
-from flcgrid.wire.telemetry_pb2 import AgentRow
 
 from .controller import Controller
 from .failover import Failover, Rules, after_frame
+from .journal import Journal
 from .learner import Learner
-
-ROW_PATIENCE_S = 0.5  # a row waits this long for a late answer before it is reported
 
 
 def serve(service: Service) -> None:
@@ -47,7 +42,6 @@ class AgentLoop:
         self._rules = Rules(
             scenario.control.misses, scenario.control.recovery_frames, 1 / self._rate
         )
-        self._calm_pu = PRESETS[scenario.preset].band_pu / 10
         self._local_name = scenario.local_controller(service.name)
         self._uses_centre = scenario.choice(service.name).controller == "cpfl"
         # An agent that joins a run in progress trusts the centre no sooner than the others do.
@@ -56,16 +50,11 @@ class AgentLoop:
         self._controller = Controller(machine, self._local_name)
         self._estimator = Estimator(machine, scenario.untrained_model())
         self._learner = Learner(service, state, self._estimator)
-        self._centre: ClientStream[PaQuery, PaAnswer] = ClientStream(
-            addresses.central,
-            service.name,
-            lambda channel: CentralStub(channel).Ask,
-            clock,
-            service.meters["pa_query"],
-        )
+        self._journal = Journal(service, self._controller, self._learner)
+        meter = service.meters["pa_query"]
+        self._centre = ClientStream(addresses.central, ASK, service.name, PaAnswer, clock, meter)
         self._plant = PeerEnd(addresses.plant, service.name, PmuFrame)
         self._epoch = 0
-        self._unanswered: dict[int, tuple[AgentRow, float]] = {}  # with the time of asking
 
     def run(self) -> None:
         service, version = self._service, self._learner.version
@@ -78,7 +67,7 @@ class AgentLoop:
                 elif self._centre.connected:
                     self._plant.hello(service.run_id)
                 service.healthy()
-            service.agent_rows.extend(row for row, _ in self._unanswered.values())
+            self._journal.close()
         finally:
             self._learner.stop()
 
@@ -102,7 +91,6 @@ class AgentLoop:
         if self._uses_centre:
             t_s = frame.frame / self._rate + self._clock.now_s() - asked_s
             self._update_mode(t_s, answer_pu, estimates.observer_pu)
-        self._service.agent_rows.extend(self._given_up(frame.frame))
 
     def _estimate(self, frame: PmuFrame, asked_s: float) -> Estimates:
         if frame.epoch != self._epoch:
@@ -112,27 +100,7 @@ class AgentLoop:
         estimates = self._estimator.step(
             frame.frame / self._rate, frame.angle_rad, frame.speed_pu, frame.storage_energy_pu_s
         )
-        row = AgentRow(
-            frame=frame.frame,
-            mode=AgentRow.CPFL if self._failover.mode == "cpfl" else AgentRow.FLC,
-            received_delta_rad=frame.angle_rad,
-            received_omega_pu=frame.speed_pu,
-            pa_observer_pu=estimates.observer_pu,
-            pa_terminal_pu=self._controller.terminal_estimate(frame),
-            pa_model_pu=estimates.learned_pu,
-            pa_untrained_pu=estimates.untrained_pu,
-            model_version=estimates.model_version,
-        )
-        self._unanswered[frame.frame] = (row, asked_s)
-        question = Question(
-            frame=frame.frame,
-            inputs=tuple(estimates.inputs.tolist()),
-            offset_pu=estimates.offset_pu,
-            scale_pu=estimates.scale_pu,
-            actuation_delay_s=frame.actuation_delay_s,
-            disturbed=abs(frame.speed_pu) > self._calm_pu,
-        )
-        self._learner.ask(question, asked_s)
+        self._journal.frame(frame, estimates, self._failover.mode, asked_s)
         return estimates
 
     def _command(self, frame: PmuFrame, power_pu: float, source: Command.Source.ValueType) -> None:
@@ -145,19 +113,10 @@ class AgentLoop:
             if not math.isfinite(answer.accelerating_pu):
                 continue
             self._controller.newest_answer_pu = answer.accelerating_pu
-            self._learner.answer(Answer(answer.frame, answer.accelerating_pu, answer.switchings))
-            if answer.frame in self._unanswered:
-                row, asked_s = self._unanswered.pop(answer.frame)
-                row.pa_central_pu = answer.accelerating_pu
-                row.query_ms = 1000 * (arrived_s - asked_s)
-                self._service.agent_rows.append(row)
+            self._journal.answer(answer, arrived_s)
             if answer.frame == frame:
                 return answer.accelerating_pu if arrived_s <= deadline_s else None
         return None
-
-    def _given_up(self, frame: int) -> Iterator[AgentRow]:
-        while (oldest := next(iter(self._unanswered), frame)) < frame - ROW_PATIENCE_S * self._rate:
-            yield self._unanswered.pop(oldest)[0]
 
     def _update_mode(self, t_s: float, answer_pu: float | None, observer_pu: float) -> None:
         scale_pu, before = self._machine.mechanical_pu, self._failover.mode

@@ -41,7 +41,7 @@ class Pacer:
 
     @contextmanager
     def between_frames(self) -> Iterator[None]:
-        """Run the block in the main thread, which a timer signal puts to sleep around each frame."""
+        """For the main thread, which a timer signal puts to sleep around each frame."""
         self._active = True
         self._rest()
         try:

@@ -10,12 +10,11 @@ from flcgrid.learning.labels import Answer, Labeller
 from flcgrid.learning.model import INPUTS
 from flcgrid.learning.replay import Replay
 from flcgrid.links.clock import RealTime
-from flcgrid.links.stream import ClientStream
+from flcgrid.links.stream import JOIN, ClientStream
 from flcgrid.links.traffic import Meter
 from flcgrid.service.entry import die_with_any_thread
 from flcgrid.service.settings import Settings
 from flcgrid.wire.learning_pb2 import Envelope
-from flcgrid.wire.learning_pb2_grpc import FederationStub
 
 from .feed import Codec
 from .pacer import Pacer
@@ -42,9 +41,7 @@ def main(name: str, state: Path) -> None:
     context = flower_adapter.app_context(
         number, node_config={"state": str(state), "number": number}
     )
-    server: ClientStream[Envelope, Envelope] = ClientStream(
-        settings.addresses.fl_server, name, lambda each: FederationStub(each).Join, clock, Meter()
-    )
+    server = ClientStream(settings.addresses.fl_server, JOIN, name, Envelope, clock, Meter())
     while True:
         if arrival := server.receive(clock.now_s() + 60):
             with pacer.between_frames():

@@ -42,6 +42,10 @@ class Gatherer:
         entry.angle_rad[machine] = angle_rad
         return self._answers(frame)
 
+    def lacks_only_breakers(self, frame: int) -> bool:
+        to_come = self.newest is None or frame == self.newest + 1
+        return to_come and frame in self._frames and not self._frames[frame].missing
+
     def absent(self, frame: int) -> list[int]:
         """The machines whose angle a frame still lacks."""
         entry = self._frames.get(frame)
@@ -69,4 +73,7 @@ class Gatherer:
         )
         power = self._grid.mechanical_pu - self._grid.electrical_pu(entry.angle_rad, topology)
         switchings = entry.breakers.switchings
-        return [PaAnswer(frame=frame, accelerating_pu=pa, switchings=switchings) for pa in power]
+        return [
+            PaAnswer(frame=frame, accelerating_pu=pa, switchings=switchings)
+            for pa in power.tolist()
+        ]

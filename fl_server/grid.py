@@ -9,7 +9,6 @@ import grpc
 from flwr.app import Message
 
 from flcgrid.learning.flower_adapter import RoundTripGrid, pack, unpack
-from flcgrid.links.stream import caller
 from flcgrid.links.traffic import Meter
 from flcgrid.wire.learning_pb2 import Envelope
 from flcgrid.wire.learning_pb2_grpc import FederationServicer
@@ -35,8 +34,8 @@ class StreamGrid(RoundTripGrid, FederationServicer):
     def Join(
         self, request_iterator: Iterator[Envelope], context: grpc.ServicerContext
     ) -> Iterator[Envelope]:
-        name, node = caller(context.invocation_metadata()), _Node()
-        if name not in self._agents:
+        name, node = dict(context.invocation_metadata()).get("agent"), _Node()
+        if not isinstance(name, str) or name not in self._agents:
             context.abort(grpc.StatusCode.PERMISSION_DENIED, "not an agent of this grid")
         context.send_initial_metadata(())
         if not context.add_callback(lambda: self._drop(node)):

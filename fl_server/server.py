@@ -56,8 +56,8 @@ def serve(service: Service) -> None:
         service.models.append(done.model.to_bytes())
         service.event(
             "round",
-            f"round {number}: averaged {done.clients} of {len(scenario.agent_names)} agents' models,"
-            f" loss {done.loss:.3g}",
+            f"round {number}: averaged {done.clients} of {len(scenario.agent_names)} models, "
+            f"loss {done.loss:.3g}",
             round=number,
             clients=done.clients,
             loss=done.loss,

@@ -31,6 +31,9 @@ class RuntimeChoice(StrEnum):
 ScenarioName = Annotated[
     str, typer.Argument(help="A scenario file, or a built-in scenario: demo or endless.")
 ]
+PresetOption = Annotated[
+    PresetChoice | None, typer.Option(case_sensitive=False, help="Replaces the scenario's preset.")
+]
 
 
 def _show_version(asked: bool) -> None:
@@ -55,10 +58,7 @@ def up(
         Path | None,
         typer.Option(metavar="DIR", help="The run's folder.  [default: a new one in runs/]"),
     ] = None,
-    preset: Annotated[
-        PresetChoice | None,
-        typer.Option(case_sensitive=False, help="Replaces the scenario's preset."),
-    ] = None,
+    preset: PresetOption = None,
     duration: Annotated[
         float | None, typer.Option(help="Seconds to run, or inf. Later events are dropped.")
     ] = None,
@@ -89,11 +89,11 @@ def up(
 
 
 @app.command()
-def check(scenario: ScenarioName) -> None:
+def check(scenario: ScenarioName, preset: PresetOption = None) -> None:
     """Check a scenario, and print it with every default filled in."""
     from flcgrid.scenario.load import find_scenario, load_scenario
 
-    print(load_scenario(find_scenario(scenario)).to_toml(), end="")
+    print(load_scenario(find_scenario(scenario), preset=preset and preset.value).to_toml(), end="")
 
 
 @app.command()

@@ -4,10 +4,21 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from flcgrid.arrays import FloatArray
 from flcgrid.wire.grid_pb2 import Command
 from flcgrid.wire.telemetry_pb2 import PlantRow
 
 BLIND_S = 0.05  # after a switching, nothing causal can estimate Pa for this long
+
+
+@dataclass
+class Sampled:
+    frame: int
+    t_s: float
+    due_s: float  # on the plant's clock, so a plant that runs late adds to the latency
+    epoch: int
+    truth: FloatArray  # δ, ω, Pu, charge and Pa, with a column for each machine
+    rows: list[PlantRow] | None = None  # made on first use, which is off the control path
 
 
 @dataclass
@@ -20,15 +31,14 @@ class _InForce:
 class Ledger:
     """Holds each frame's rows open for `hold_s`, for commands to arrive and run their course."""
 
-    def __init__(self, hold_s: float) -> None:
-        self._hold_s = hold_s
-        self._open: dict[int, tuple[float, list[PlantRow]]] = {}
+    def __init__(self, agents: list[str], hold_s: float) -> None:
+        self._agents, self._hold_s = agents, hold_s
+        self._open: dict[int, Sampled] = {}
         self._in_force: dict[int, _InForce] = {}
         self._switchings_s: deque[float] = deque(maxlen=64)
 
-    def sampled(self, rows: list[PlantRow], clock_s: float) -> None:
-        """`clock_s` is when the frame was due, so a plant that runs late adds to the latency."""
-        self._open[rows[0].frame] = (clock_s, rows)
+    def sampled(self, sampled: Sampled) -> None:
+        self._open[sampled.frame] = sampled
 
     def switched(self, t_s: float) -> None:
         self._switchings_s.append(t_s)
@@ -37,12 +47,12 @@ class Ledger:
         """Note a command. None if its frame is unknown, closed or already commanded."""
         if command.frame not in self._open:
             return None
-        due_s, rows = self._open[command.frame]
-        row = rows[machine]
+        sampled = self._open[command.frame]
+        row = self._rows(sampled)[machine]
         if row.HasField("command_pu"):
             return None
         row.command_pu, row.source = command.power_pu, command.source
-        row.latency_ms = 1000 * (clock_s - due_s)
+        row.latency_ms = 1000 * (clock_s - sampled.due_s)
         return row
 
     def replace(self, machine: int, row: PlantRow | None, t_s: float, impulse_pu_s: float) -> None:
@@ -58,9 +68,25 @@ class Ledger:
 
     def close(self, t_s: float) -> Iterator[PlantRow]:
         """The rows that are old enough at `t_s`."""
-        while self._open:
-            frame, (_, rows) = next(iter(self._open.items()))
-            if rows[0].t_s > t_s - self._hold_s:
-                return
-            del self._open[frame]
-            yield from rows
+        while self._open and (oldest := next(iter(self._open.values()))).t_s <= t_s - self._hold_s:
+            del self._open[oldest.frame]
+            yield from self._rows(oldest)
+
+    def _rows(self, sampled: Sampled) -> list[PlantRow]:
+        if sampled.rows is None:
+            truths = zip(self._agents, sampled.truth.T.tolist(), strict=True)
+            sampled.rows = [
+                PlantRow(
+                    frame=sampled.frame,
+                    agent=agent,
+                    t_s=sampled.t_s,
+                    epoch=sampled.epoch,
+                    delta_rad=angle,
+                    omega_pu=speed,
+                    storage_pu=storage,
+                    charge=charge,
+                    pa_true_pu=accelerating,
+                )
+                for agent, (angle, speed, storage, charge, accelerating) in truths
+            ]
+        return sampled.rows

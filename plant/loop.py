@@ -18,7 +18,7 @@ from flcgrid.wire.telemetry_pb2 import Beacon
 
 from .plant import Plant
 
-BEACON_PHASE = 0.5  # of a frame: by then the commands are in, and housekeeping delays nobody
+QUIET_PHASE = 0.5  # of a frame: by then the commands are in, and housekeeping delays nobody
 NAG_EVERY_S = 15.0
 
 
@@ -31,7 +31,7 @@ class PlantLoop:
         self._service, self._clock, self._scenario = service, clock, service.scenario
         self._run_id = os.environ.get("FLCGRID_RUN_ID") or new_run_id()
         addresses = service.settings.addresses
-        self._link = PlantEnd(addresses.plant, service.meters["command"])
+        self._link = PlantEnd(addresses.plant, clock, service.meters["command"])
         self._beacon = BeaconSender(addresses.beacon)
         self._machines = {name: i for i, name in enumerate(self._scenario.agent_names)}
         grid = ReducedGrid(self._scenario.case)
@@ -57,8 +57,7 @@ class PlantLoop:
         while absent and not self._service.stopping.is_set():
             self._service.healthy()
             self._announce(Beacon.WAITING, 0.0)
-            time.sleep(0.1)
-            for peer, message in self._link.receive(0):
+            for peer, message, _ in self._link.receive(self._clock.now_s() + 0.1):
                 if message.hello.run_id == self._run_id and peer in absent:
                     absent.remove(peer)
             if absent and self._clock.now_s() > nag_s:
@@ -74,8 +73,8 @@ class PlantLoop:
         for frame in itertools.count():
             end_s = min((frame + 1) / rate, scenario.duration_s)
             self._publish(frame)
+            self._collect(until_s=(frame + QUIET_PHASE) / rate, frame_end_s=end_s)
             if frame % beacon_every == 0:
-                self._collect(until_s=(frame + BEACON_PHASE) / rate, frame_end_s=end_s)
                 self._announce(Beacon.RUNNING, self._clock.now_s() - self._origin_s)
                 service.plant_rows.extend(self._plant.closed_rows())
                 service.healthy()
@@ -105,14 +104,8 @@ class PlantLoop:
             self._service.event("stall", message, t_s, stall_s=behind_s, quiet=behind_s < 0.25)
 
     def _collect(self, until_s: float, frame_end_s: float) -> None:
-        """Apply commands as they arrive."""
-        clock = self._clock
-        while True:
-            left_s = self._origin_s + until_s - clock.now_s()
-            arrived = [(*each, clock.now_s()) for each in self._link.receive(left_s)]
-            for peer, message, clock_s in arrived:
-                if peer in self._machines and message.HasField("command"):
-                    t_s = min(clock_s - self._origin_s, frame_end_s)
-                    self._plant.command(self._machines[peer], message.command, t_s, clock_s)
-            if left_s < 1e-3:
-                return
+        """Each command takes effect as of the moment when it arrived."""
+        for peer, message, clock_s in self._link.receive(self._origin_s + until_s):
+            if peer in self._machines and message.HasField("command"):
+                t_s = min(clock_s - self._origin_s, frame_end_s)
+                self._plant.command(self._machines[peer], message.command, t_s, clock_s)

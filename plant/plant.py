@@ -14,7 +14,7 @@ from flcgrid.wire.grid_pb2 import Breakers, Command, PmuFrame
 from flcgrid.wire.telemetry_pb2 import PlantRow
 
 from .faults import RecurringFaults, narrate, to_fault
-from .ledger import Ledger
+from .ledger import Ledger, Sampled
 
 PMU_GAIN_ERROR = 0.01  # each PMU's power reading is off by a fixed share, at most this
 RESET_AFTER_S = 1.0  # an endless run shows a lost grid for this long
@@ -34,7 +34,9 @@ class Plant:
     def __init__(self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None]) -> None:
         self._scenario, self._event, self._names = scenario, event, scenario.agent_names
         self._simulator = Simulator(grid, PRESETS[scenario.preset])
-        self._ledger = Ledger(hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate)
+        self._ledger = Ledger(
+            self._names, hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate
+        )
         self._units = [_Unit() for _ in self._names]
         errors = np.random.default_rng(scenario.seed).uniform(-1, 1, len(self._names))
         self._gain = 1 + PMU_GAIN_ERROR * errors
@@ -61,35 +63,23 @@ class Plant:
                 simulator.schedule(fault)
 
         motion, electrical = simulator.motion, simulator.electrical_pu()
-        accelerating, terminal = simulator.fleet.mechanical_pu - electrical, self._gain * electrical
-        frames, rows = [], []
-        for i, name in enumerate(self._names):
-            angle, speed = motion.angle_rad[i], motion.speed_pu[i]
-            frames.append(
-                PmuFrame(
-                    frame=frame,
-                    epoch=self._epoch,
-                    angle_rad=angle,
-                    speed_pu=speed,
-                    storage_energy_pu_s=motion.storage_energy_pu_s[i],
-                    terminal_power_pu=terminal[i],
-                    actuation_delay_s=self._units[i].delay_s,
-                )
+        columns = (motion.angle_rad, motion.speed_pu, motion.storage_energy_pu_s)
+        readings = np.array([*columns, self._gain * electrical]).T.tolist()
+        frames = [
+            PmuFrame(
+                frame=frame,
+                epoch=self._epoch,
+                angle_rad=angle,
+                speed_pu=speed,
+                storage_energy_pu_s=energy,
+                terminal_power_pu=terminal,
+                actuation_delay_s=unit.delay_s,
             )
-            rows.append(
-                PlantRow(
-                    frame=frame,
-                    agent=name,
-                    t_s=t_s,
-                    epoch=self._epoch,
-                    delta_rad=angle,
-                    omega_pu=speed,
-                    storage_pu=motion.storage_pu[i],
-                    charge=motion.charge[i],
-                    pa_true_pu=accelerating[i],
-                )
-            )
-        self._ledger.sampled(rows, clock_s)
+            for (angle, speed, energy, terminal), unit in zip(readings, self._units, strict=True)
+        ]
+        accelerating = simulator.fleet.mechanical_pu - electrical
+        truth = np.array([*columns[:2], motion.storage_pu, motion.charge, accelerating])
+        self._ledger.sampled(Sampled(frame, t_s, clock_s, self._epoch, truth))
         topology = simulator.topology
         breakers = Breakers(
             frame=frame,

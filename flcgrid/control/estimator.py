@@ -35,7 +35,7 @@ class _Weights(NamedTuple):
 class Estimator:
     def __init__(self, machine: control.Machine, untrained: Model) -> None:
         self._machine = machine
-        self._kind = untrained.card.kind
+        self._literal = untrained.card.kind == "flc-paper"
         self._period_s = 1 / untrained.card.rate
         self._scale_pu = control.residual_scale(machine, self._period_s)
         self._untrained = self._current = _Weights.of(untrained)
@@ -43,21 +43,18 @@ class Estimator:
 
     def forget(self) -> None:
         """Drop the observer's history, which no longer leads up to the next frame."""
-        self._seen = control.NEW_OBSERVER
+        self._memory = np.zeros(len(control.Observer._fields))
 
     def use(self, model: Model) -> None:
         """Takes effect with the next frame. Any thread may call it."""
         self._current = _Weights.of(model)
 
     def step(self, t_s: float, angle_rad: float, speed_pu: float, energy_pu_s: float) -> Estimates:
-        machine, (hidden, output, version) = self._machine, self._current
-        self._seen = control.observe(self._seen, t_s, speed_pu, energy_pu_s, machine)
-        observed = self._seen.accelerating_pu
-        if self._kind == "flc":
-            inputs = control.residual_inputs(self._seen, machine)
-            learned = observed + control.residual(hidden, output, inputs, machine, self._period_s)
+        (hidden, output, version), reading = self._current, (t_s, angle_rad, speed_pu, energy_pu_s)
+        observed, learned, inputs = control.estimate(
+            self._memory, hidden, output, reading, self._machine, self._period_s, self._literal
+        )
+        if not self._literal:
             return Estimates(observed, learned, observed, version, inputs, observed, self._scale_pu)
-        inputs = control.paper_inputs(t_s, speed_pu, angle_rad, machine)
-        learned = evaluate(hidden, output, inputs)
         untrained = evaluate(self._untrained.hidden, self._untrained.output, inputs)
         return Estimates(observed, learned, untrained, version, inputs, 0.0, 1.0)

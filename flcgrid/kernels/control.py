@@ -27,7 +27,7 @@ class Machine(NamedTuple):
 class Observer(NamedTuple):
     """The observer after a frame."""
 
-    frames: int  # seen so far
+    frames: float  # seen so far
     t_s: float
     speed_pu: float
     storage_energy_pu_s: float
@@ -35,9 +35,6 @@ class Observer(NamedTuple):
     net_pu: float  # M·dω/dt
     slope_pu_s: float  # dP̂a/dt
     earlier_slope_pu_s: float
-
-
-NEW_OBSERVER = Observer(0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 @kernel
@@ -50,7 +47,7 @@ def storage_command(accelerating: float, speed: float, angle: float, machine: Ma
 def observe(last: Observer, t_s: float, speed: float, energy: float, machine: Machine) -> Observer:
     """P̂a = M·dω/dt + D·ω − Pu. Taking Pu from cumulative energy bridges skipped frames."""
     if last.frames == 0:
-        return Observer(1, t_s, speed, energy, 0.0, 0.0, 0.0, 0.0)
+        return Observer(1.0, t_s, speed, energy, 0.0, 0.0, 0.0, 0.0)
     elapsed = t_s - last.t_s
     net = machine.inertia_s * (speed - last.speed_pu) / elapsed
     storage = (energy - last.storage_energy_pu_s) / elapsed
@@ -84,7 +81,7 @@ def residual_scale(machine: Machine, period_s: float) -> float:
 def residual(
     hidden: FloatArray, output: FloatArray, inputs: FloatArray, machine: Machine, period_s: float
 ) -> float:
-    """What `flc` adds to the observer. It is zero at rest, so no model can shift the equilibrium."""
+    """What `flc` adds to the observer. Zero at rest, so no model can shift the equilibrium."""
     learned = evaluate(hidden, output, inputs) - evaluate(hidden, output, np.zeros_like(inputs))
     limit = RESIDUAL_LIMIT_PM * machine.mechanical_pu
     return min(max(learned * residual_scale(machine, period_s), -limit), limit)
@@ -94,3 +91,32 @@ def residual(
 def paper_inputs(t_s: float, speed: float, angle: float, machine: Machine) -> FloatArray:
     """(ω, Δδ, t), unscaled, for `flc-paper`."""
     return np.array((speed, angle - machine.rest_angle_rad, t_s))
+
+
+@kernel
+def estimate(
+    memory: FloatArray,
+    hidden: FloatArray,
+    output: FloatArray,
+    reading: tuple[float, float, float, float],
+    machine: Machine,
+    period_s: float,
+    literal: bool,
+) -> tuple[float, float, FloatArray]:
+    """One frame's observed Pa, learned Pa and model inputs, by `flc-paper` if `literal`.
+
+    `reading` is (t, δ, ω, ∫Pu dt). `memory` carries an `Observer` between frames, from all zeros.
+    """
+    t_s, angle, speed, energy = reading
+    m = memory
+    seen = observe(
+        Observer(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7]), t_s, speed, energy, machine
+    )
+    for i, value in enumerate(seen):
+        memory[i] = value
+    observed = seen.accelerating_pu
+    if literal:
+        inputs = paper_inputs(t_s, speed, angle, machine)
+        return observed, evaluate(hidden, output, inputs), inputs
+    inputs = residual_inputs(seen, machine)
+    return observed, observed + residual(hidden, output, inputs, machine, period_s), inputs

@@ -8,31 +8,41 @@ import zmq
 from google.protobuf.message import DecodeError, Message
 
 from flcgrid.links import sockets
+from flcgrid.links.clock import Clock
 from flcgrid.links.traffic import Meter
 from flcgrid.wire.grid_pb2 import Command, Hello, ToPlant
 
+MOST_OVERDUE = 1000  # once its time is up, the plant stops reading at this many messages
+
 
 class PlantEnd:
-    def __init__(self, address: str, commands: Meter) -> None:
+    def __init__(self, address: str, clock: Clock, commands: Meter) -> None:
         # Handover lets a restarted agent take its name back from a connection that has not closed.
         self._socket = sockets.bind(zmq.ROUTER, address, router_handover=1, router_mandatory=1)
-        self._commands = commands
+        self._clock, self._commands = clock, commands
 
     def send(self, peer: str, message: Message, meter: Meter) -> None:
         payload = message.SerializeToString()
-        if sockets.try_send(self._socket, peer.encode(), payload):
+        if sockets.try_send(self._socket, payload, peer.encode()):
             meter.count(len(payload))
 
-    def receive(self, timeout_s: float) -> Iterator[tuple[str, ToPlant]]:
-        """What arrives first within the timeout, with its sender. It may return early."""
-        if timeout_s < 1e-3:
-            time.sleep(max(timeout_s, 0))
-        for peer, payload, *_ in sockets.drain(self._socket, timeout_s, most=100):
+    def receive(self, until_s: float) -> Iterator[tuple[str, ToPlant, float]]:
+        """Wait until `until_s`, then give all that came, with its sender and time of arrival."""
+        socket, clock, arrived = self._socket, self._clock, []
+        # Only the time is noted at first, which leaves the processor to the agents still at work.
+        while (left_s := until_s - clock.now_s()) > 0 or len(arrived) < MOST_OVERDUE:
+            if sockets.readable(socket, left_s):
+                arrived.append((clock.now_s(), socket.recv_multipart()))
+            elif left_s <= 0:
+                break
+            elif left_s < 1e-3:
+                time.sleep(left_s)
+        for clock_s, (peer, payload, *_) in arrived:
             with suppress(DecodeError):
                 message = ToPlant.FromString(payload)
                 if message.HasField("command"):
                     self._commands.count(len(payload))
-                yield peer.decode(errors="replace"), message
+                yield peer.decode(errors="replace"), message, clock_s
 
 
 class PeerEnd[M: Message]:
@@ -50,10 +60,4 @@ class PeerEnd[M: Message]:
 
     def receive(self, timeout_s: float) -> list[M]:
         """Everything queued, oldest first."""
-        return [
-            self._incoming.FromString(parts[0]) for parts in sockets.drain(self._socket, timeout_s)
-        ]
-
-    def fileno(self) -> int:
-        """For an event loop. It signals edges: call `receive` after each signal and each send."""
-        return self._socket.fileno()
+        return [self._incoming.FromString(each) for each in sockets.drain(self._socket, timeout_s)]

@@ -1,7 +1,5 @@
 """ZeroMQ sockets that never block their sender."""
 
-from collections.abc import Iterator
-
 import zmq
 
 from flcgrid.errors import RunError
@@ -10,6 +8,8 @@ from flcgrid.links.addresses import listening
 type Socket = zmq.Socket[bytes]
 
 MAX_MESSAGE_BYTES = 16_000_000
+# Plain numbers and pyzmq's compiled calls, because these run in every frame.
+_NO_WAIT, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)
 
 
 def _socket(kind: zmq.SocketType, options: dict[str, int | bytes]) -> Socket:
@@ -37,10 +37,12 @@ def connect(kind: zmq.SocketType, address: str, **options: int | bytes) -> Socke
     return socket
 
 
-def try_send(socket: Socket, *parts: bytes) -> bool:
-    """False if the peer is absent or has stopped reading."""
+def try_send(socket: Socket, payload: bytes, peer: bytes | None = None) -> bool:
+    """False if the peer is absent or has stopped reading. A ROUTER must name it."""
     try:
-        socket.send_multipart(parts, zmq.NOBLOCK)
+        if peer is not None:
+            socket.send(peer, _NO_WAIT | _MORE)
+        socket.send(payload, _NO_WAIT)
     except zmq.ZMQError as error:
         if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):
             raise
@@ -48,11 +50,14 @@ def try_send(socket: Socket, *parts: bytes) -> bool:
     return True
 
 
-def drain(socket: Socket, timeout_s: float, most: int = 10_000) -> Iterator[list[bytes]]:
-    """Wait for a message, then take all that are queued. ZeroMQ waits in whole milliseconds."""
-    if timeout_s >= 1e-3 and not socket.poll(int(timeout_s * 1000)):
-        return
-    for _ in range(most):
-        if not int(socket.getsockopt(zmq.EVENTS)) & zmq.POLLIN.value:
-            return
-        yield socket.recv_multipart()
+def readable(socket: Socket, timeout_s: float) -> bool:
+    """ZeroMQ waits in whole milliseconds, so this may give up nearly one early."""
+    return bool(zmq.zmq_poll([(socket, _READABLE)], max(int(timeout_s * 1000), 0)))
+
+
+def drain(socket: Socket, timeout_s: float) -> list[bytes]:
+    """Wait for a message, then take all that are queued."""
+    payloads: list[bytes] = []
+    while len(payloads) < 10_000 and readable(socket, 0 if payloads else timeout_s):
+        payloads.append(socket.recv())
+    return payloads

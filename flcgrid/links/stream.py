@@ -3,20 +3,19 @@
 import queue
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from typing import Any, Protocol
+from typing import Protocol
 
-import grpc
 from google.protobuf.message import Message
 
 from flcgrid.errors import RunError
 from flcgrid.links.addresses import listening
 from flcgrid.links.clock import Clock
+from flcgrid.links.grpc_core import ClientCall
 from flcgrid.links.traffic import Meter
 
+ASK = "/flcgrid.Central/Ask"
+JOIN = "/flcgrid.Federation/Join"
 RETRY_S = 0.25
-BACKLOG = 8  # messages waiting for a peer that has stopped reading; more are dropped
 
 SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two runs would silently share a port
@@ -49,65 +48,43 @@ def listen(server: _Server, address: str) -> None:
         raise RunError(f"cannot listen on {listening(address)}: the port is in use.") from None
 
 
-def caller(metadata: Iterable[Any] | None) -> str:
-    """The name that a stream's agent gave."""
-    return next((str(value) for key, value in metadata or () if key == "agent"), "")
-
-
-class ClientStream[Out: Message, In: Message]:
-    """`method` picks the call from a channel. Its server must send metadata on accepting it."""
-
+class ClientStream[In: Message]:
     def __init__(
-        self,
-        address: str,
-        agent: str,
-        method: Callable[[grpc.Channel], "grpc.StreamStreamMultiCallable[Out, In]"],
-        clock: Clock,
-        meter: Meter,
+        self, address: str, method: str, agent: str, incoming: type[In], clock: Clock, meter: Meter
     ) -> None:
-        self._address, self._agent, self._method = address, agent, method
-        self._clock, self._meter = clock, meter
-        self._outbox: queue.SimpleQueue[Out | None] | None = None
-        self._inbox: queue.SimpleQueue[tuple[In, float] | None] = queue.SimpleQueue()
+        self._dial = lambda: ClientCall(address, method, agent, _CLIENT_OPTIONS)
+        self._incoming, self._clock, self._meter = incoming, clock, meter
+        self._inbox: queue.SimpleQueue[tuple[bytes, float] | None] = queue.SimpleQueue()
+        self._call = self._dial()
         threading.Thread(target=self._keep_connected, daemon=True).start()
 
     @property
     def connected(self) -> bool:
-        return self._outbox is not None
+        return self._call.open
 
-    def send(self, message: Out) -> None:
+    def send(self, message: Message) -> None:
         """Never blocks. With nobody listening, the message is dropped."""
-        outbox = self._outbox
-        if outbox is not None and outbox.qsize() < BACKLOG:
-            outbox.put(message)
-            self._meter.count(message.ByteSize())
+        payload = message.SerializeToString()
+        if self._call.send(payload):
+            self._meter.count(len(payload))
 
     def receive(self, until_s: float) -> tuple[In, float] | None:
         """The next message and its time of arrival. None at `until_s`, or if the stream breaks."""
         try:
-            return self._inbox.get(timeout=max(until_s - self._clock.now_s(), 0))
+            arrival = self._inbox.get(timeout=max(until_s - self._clock.now_s(), 0))
         except queue.Empty:
             return None
+        if arrival is None:
+            return None
+        self._meter.count(len(arrival[0]))
+        return self._incoming.FromString(arrival[0]), arrival[1]
 
     def _keep_connected(self) -> None:
         while True:
-            # A new channel each time: an old one waits ever longer to look up a name that failed.
-            with grpc.insecure_channel(self._address, _CLIENT_OPTIONS) as channel:
-                self._converse(channel)
+            for payload in self._call:
+                self._inbox.put((payload, self._clock.now_s()))
+            if self._inbox.empty():
+                self._inbox.put(None)
             time.sleep(RETRY_S)
-
-    def _converse(self, channel: grpc.Channel) -> None:
-        outbox: queue.SimpleQueue[Out | None] = queue.SimpleQueue()
-        outgoing: Iterator[Any] = iter(outbox.get, None)
-        with suppress(grpc.RpcError):
-            call = self._method(channel)(outgoing, metadata=(("agent", self._agent),))
-            call.initial_metadata()
-            if call.is_active():
-                self._outbox = outbox
-            for message in call:
-                self._inbox.put((message, self._clock.now_s()))
-                self._meter.count(message.ByteSize())
-        outbox.put(None)
-        if self.connected:
-            self._outbox = None
-            self._inbox.put(None)
+            # A new channel each time: an old one waits ever longer to look up a name that failed.
+            self._call = self._dial()

@@ -26,8 +26,8 @@ class BeaconReceiver:
         self._socket = sockets.connect(zmq.SUB, address, conflate=1, subscribe=b"")
 
     def newest(self, timeout_s: float) -> Beacon | None:
-        arrived = list(sockets.drain(self._socket, timeout_s))
-        return Beacon.FromString(arrived[-1][0]) if arrived else None
+        arrived = sockets.drain(self._socket, timeout_s)
+        return Beacon.FromString(arrived[-1]) if arrived else None
 
 
 class TelemetrySender:
@@ -48,6 +48,6 @@ class TelemetryReceiver:
         self._socket = sockets.bind(zmq.PULL, address)
 
     def receive(self, timeout_s: float) -> Iterator[Telemetry]:
-        for parts in sockets.drain(self._socket, timeout_s):
+        for payload in sockets.drain(self._socket, timeout_s):
             with suppress(DecodeError):
-                yield Telemetry.FromString(parts[0])
+                yield Telemetry.FromString(payload)

@@ -19,7 +19,7 @@ class Traces:
         self._pieces.append(pd.concat({"min": bins.min(), "max": bins.max()}, axis="columns"))
 
     def bound(self, which: str, column: str, agents: list[str]) -> pd.DataFrame:
-        """The `min` or `max` of a column: a row for each bin, empty in a gap, and a column for each agent."""
+        """A column's `min` or `max`, by bin and agent. A gap in the record gives empty rows."""
         joined = pd.concat(piece[which][column] for piece in self._pieces)
         table = joined.groupby(level=[0, 1]).agg(which).unstack()
         return pd.DataFrame(table.reindex(index=range(table.index.max() + 1), columns=agents))

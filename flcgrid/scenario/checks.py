@@ -59,8 +59,8 @@ def _check_control(scenario: Scenario) -> None:
     period_s, control = 1 / scenario.rate, scenario.control
     if control.deadline_s >= period_s:
         raise InputError(
-            f"deadline_s is {control.deadline_s:g}, but must be less than a frame, {period_s:.4g} s. "
-            'To use older answers, set fallback = "late".'
+            f"deadline_s is {control.deadline_s:g}, but must be less than a frame. "
+            f'That is {period_s:.4g} s. To use older answers, set fallback = "late".'
         )
     if control.watchdog_s < 2 * period_s:
         raise InputError(

@@ -1,0 +1,42 @@
+# One image for every service. The base needs only Python 3.11 or later, with venv.
+ARG BASE_IMAGE=python:3.12-slim
+FROM ${BASE_IMAGE}
+
+WORKDIR /source
+COPY locks locks
+COPY deploy/install.py deploy/slim.sh deploy/
+RUN python3 -m venv /tmp/bootstrap \
+    && /tmp/bootstrap/bin/pip install --quiet --no-cache-dir -r locks/bootstrap.txt \
+    && XDG_CACHE_HOME=/tmp/cache /tmp/bootstrap/bin/python deploy/install.py runtime --prefix /opt/flcgrid \
+    && sh deploy/slim.sh /opt/flcgrid \
+    && rm -rf /tmp/* \
+    && useradd --uid 10001 --user-group flcgrid
+
+ENV PATH=/opt/flcgrid/bin:$PATH \
+    XDG_CACHE_HOME=/var/cache/flcgrid \
+    MPLCONFIGDIR=/var/cache/flcgrid/matplotlib \
+    OMP_NUM_THREADS=1 \
+    OPENBLAS_NUM_THREADS=1 \
+    GRPC_DNS_RESOLVER=native \
+    GRPC_ENABLE_FORK_SUPPORT=0 \
+    GRPC_VERBOSITY=NONE \
+    FLCGRID_BIND=0.0.0.0 \
+    FLCGRID_HEALTH_FILE=/tmp/healthy
+
+COPY . .
+# Anyone may write to the caches, because `flcgrid up` runs the containers under its user's id.
+RUN touch README.md \
+    && chmod -R a+rX . \
+    && uv pip install --quiet --no-cache --system --no-deps --no-build-isolation . \
+    && cd / \
+    && python -m compileall -q /opt/flcgrid/lib/python3.12/site-packages/flcgrid \
+    && python -m flcgrid.service.warm_up \
+    && python -c "import matplotlib.font_manager" \
+    && chmod -R a+rwX /var/cache/flcgrid
+
+WORKDIR /
+USER 10001
+# Each service's own loop keeps this file fresh, so a stuck service turns unhealthy.
+HEALTHCHECK --interval=20s --timeout=10s --start-period=90s --retries=2 \
+    CMD test -n "$(find /tmp/healthy -newermt '10 seconds ago')"
+CMD ["flcgrid", "--help"]
