@@ -32,7 +32,7 @@ x-service: &service
 services:
   init:
     <<: *service
-    pull_policy: missing
+    pull_policy: build
     build:
       context: .
       dockerfile: deploy/Dockerfile
