@@ -14,10 +14,10 @@ class Codec:
         self._padding = (0.0,) * (3 + inputs)
         self.size = self._record.size
 
-    def question(self, question: Question, clock_s: float) -> bytes:
-        """`clock_s` is when the frame reached the agent."""
+    def question(self, question: Question, offset_s: float) -> bytes:
+        """`offset_s` is the agent's `PlantTime.offset_s`, by which the trainer paces itself."""
         frame, inputs, *rest = question
-        return self._record.pack(_QUESTION, frame, clock_s, *rest, *inputs)
+        return self._record.pack(_QUESTION, frame, offset_s, *rest, *inputs)
 
     def answer(self, answer: Answer) -> bytes:
         return self._record.pack(_ANSWER, *answer, *self._padding)
@@ -27,8 +27,8 @@ class Codec:
             if kind == _ANSWER:
                 yield Answer(int(frame), fields[0], int(fields[1]))
             else:
-                clock_s, offset, scale, delay, disturbed, *inputs = fields
+                offset_s, offset, scale, delay, disturbed, *inputs = fields
                 question = Question(
                     int(frame), tuple(inputs), offset, scale, delay, bool(disturbed)
                 )
-                yield question, clock_s
+                yield question, offset_s

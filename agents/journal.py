@@ -72,7 +72,7 @@ class Journal:
             actuation_delay_s=frame.actuation_delay_s,
             disturbed=abs(frame.speed_pu) > self._calm_pu,
         )
-        self._learner.ask(question, asked_s)
+        self._learner.ask(question)
 
     def _on_answer(self, answer: PaAnswer, arrived_s: float) -> None:
         self._learner.answer(Answer(answer.frame, answer.accelerating_pu, answer.switchings))

@@ -5,23 +5,25 @@ Nothing here waits for the trainer, and nothing here imports PyTorch.
 
 import os
 import select
-import subprocess
+import signal
 import sys
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from flcgrid.control.estimator import Estimator
+from flcgrid.errors import RunError
 from flcgrid.learning.labels import Answer, Question
 from flcgrid.learning.model import INPUTS, load_model
+from flcgrid.service.children import Child, spawn
 from flcgrid.service.context import Service
 
 from .feed import Codec
-from .state import MODEL_FILE
+from .state import MODEL_FILE, READY_FILE
 
 BACKLOG_S = 120  # of frames held for a trainer that is still loading, or short of CPU
 MAX_STARTS = 3
@@ -35,17 +37,26 @@ class Learner:
         enabled = scenario.learning.enabled
         self._records: deque[bytes] = deque(maxlen=round(2 * BACKLOG_S * scenario.rate) * enabled)
         self._unsent = b""
-        self._trainer: subprocess.Popen[bytes] | None = None
-        self._starts_left = MAX_STARTS
+        self._trainer: Child | None = None
+        self._pipe = -1
+        self._starts_left = MAX_STARTS * enabled
         self._lock = threading.Lock()
         self._model_written_ns = 0
         self.version = 0
         self._load_new_model()
+        (state / READY_FILE).unlink(missing_ok=True)
         if enabled:
             service.chores += [self._tend_trainer, self._load_new_model]
 
-    def ask(self, question: Question, clock_s: float) -> None:
-        self._records.append(self._codec.question(question, clock_s))
+    @property
+    def loading(self) -> bool:
+        expected = self._trainer or self._starts_left
+        return bool(expected) and not (self._state / READY_FILE).exists()
+
+    def ask(self, question: Question) -> None:
+        self._records.append(
+            self._codec.question(question, self._service.time.offset_s or -time.monotonic())
+        )
 
     def answer(self, answer: Answer) -> None:
         self._records.append(self._codec.answer(answer))
@@ -53,36 +64,45 @@ class Learner:
     def stop(self) -> None:
         with self._lock:
             self._starts_left = 0
-            if self._trainer:
-                self._trainer.kill()  # its files are safe against a kill at any moment
+            if self._trainer and self._trainer.poll() is None:
+                os.kill(self._trainer.pid, signal.SIGKILL)  # its files can take that at any moment
                 self._trainer.wait()
-                self._trainer = None
+            self._trainer = None
 
     def _tend_trainer(self) -> None:
         with self._lock:
-            if self._trainer and self._trainer.poll() is not None:
-                outlook = "starting it again" if self._starts_left else "this agent learns no more"
-                message = f"the trainer ended with status {self._trainer.returncode}: {outlook}"
-                self._service.event("trainer", message, gave_up=not self._starts_left)
+            if self._trainer and (status := self._trainer.poll()) is not None:
                 self._trainer = None
-            # Not before the first frame, which loading PyTorch would delay.
-            if not self._trainer and self._starts_left and self._service.running.is_set():
+                os.close(self._pipe)
+                self._complain(f"ended with status {status}")
+            if not self._trainer and self._starts_left:
                 self._start_trainer()
-            if self._trainer and self._trainer.stdin:
-                self._feed(self._trainer.stdin.fileno())
+            if self._trainer:
+                self._feed(self._pipe)
 
     def _start_trainer(self) -> None:
         self._starts_left -= 1
-        module = f"{__package__}.trainer"
-        self._trainer = subprocess.Popen(
-            [sys.executable, "-P", "-m", module, self._service.name, self._state],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-        )
-        _lowest_priority(self._trainer.pid)
-        assert self._trainer.stdin
-        os.set_blocking(self._trainer.stdin.fileno(), False)
-        self._service.helper = psutil.Process(self._trainer.pid)
+        name, (its_input, self._pipe) = self._service.name, os.pipe()
+        os.set_blocking(self._pipe, False)
+        try:
+            self._trainer = spawn(
+                f"{__package__}.trainer",
+                [name, str(self._state)],
+                streams=(its_input, sys.stderr.fileno()),
+                group=os.getpgrp(),
+                title=f"flcgrid trainer of {name}",
+                nursery=os.environ.get("FLCGRID_TRAINER_NURSERY"),
+            )
+            self._service.count_cpu_of(self._trainer.pid)
+        except RunError as error:
+            self._complain(f"did not start, because {error}")
+        finally:
+            os.close(its_input)
+
+    def _complain(self, what: str) -> None:
+        outlook = "Starting it again" if self._starts_left else "This agent learns no more"
+        message = f"{self._service.name}'s trainer {what}. {outlook}"
+        self._service.event("trainer" if self._starts_left else "failure", message)
 
     def _feed(self, pipe: int) -> None:
         batch = select.PIPE_BUF // self._codec.size  # a write this small is whole or not at all
@@ -105,9 +125,3 @@ class Learner:
             self.version = model.card.version
         else:
             self._service.event("refusal", f"refused model {model.card.version}: it is not finite")
-
-
-def _lowest_priority(pid: int) -> None:
-    os.setpriority(os.PRIO_PROCESS, pid, 19)
-    if sys.platform == "linux":
-        os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))

@@ -64,7 +64,8 @@ class AgentLoop:
             while not service.stopping.is_set():
                 if frames := self._plant.receive(timeout_s=0.1):
                     self._on_frame(frames[-1])
-                elif self._centre.connected:
+                elif self._centre.connected and not self._learner.loading:
+                    # The first frame waits for this, since loading PyTorch would disturb it.
                     self._plant.hello(service.run_id)
                 service.healthy()
             self._journal.close()

@@ -2,3 +2,4 @@
 
 MODEL_FILE = "model.safetensors"  # the newest averaged model
 SAMPLES_FILE = "samples.npy"
+READY_FILE = "trainer.ready"

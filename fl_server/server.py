@@ -12,6 +12,8 @@ from flcgrid.learning.flower_adapter import SERVER_NODE, Config, app_context
 from flcgrid.learning.model import load_model
 from flcgrid.links.stream import SERVER_OPTIONS, listen
 from flcgrid.service.context import Service
+from flcgrid.service.hello import greet_plant
+from flcgrid.service.pacer import between_frames
 from flcgrid.wire.learning_pb2_grpc import add_FederationServicer_to_server
 
 from .app import Round, server_app
@@ -37,6 +39,7 @@ def serve(service: Service) -> None:
     server.start()
     version = load_model(checkpoint).card.version
     service.ready(f"ready: resuming after round {version}" if version else "ready")
+    greet_plant(service)
     due_s, clients = 0.0, 0
 
     def next_round(grid: Grid) -> bool:
@@ -44,7 +47,7 @@ def serve(service: Service) -> None:
         while not service.stopping.wait(min(max(due_s - time.monotonic(), 0.01), 0.25)):
             service.healthy()
             if time.monotonic() >= due_s:
-                if grid.get_node_ids():
+                if service.running.is_set() and grid.get_node_ids():
                     due_s = time.monotonic() + learning.round_every_s
                     return True
                 due_s = time.monotonic() + 0.25
@@ -73,4 +76,5 @@ def serve(service: Service) -> None:
         "learning-rate": learning.learning_rate,
         "round-timeout-s": learning.round_timeout_s,
     }
-    server_app(next_round, on_round)(grid, app_context(SERVER_NODE, run_config=config))
+    with between_frames(service.time, scenario.rate):
+        server_app(next_round, on_round)(grid, app_context(SERVER_NODE, run_config=config))

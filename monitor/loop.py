@@ -15,6 +15,8 @@ from flcgrid.record.events import EventReader
 from flcgrid.record.folder import RunFolder
 from flcgrid.record.outages import Outages
 from flcgrid.service.context import Service
+from flcgrid.service.hello import greet_plant
+from flcgrid.service.pacer import between_frames
 from flcgrid.wire.telemetry_pb2 import Telemetry
 
 from .frames import FrameTable
@@ -38,6 +40,7 @@ def serve(service: Service) -> None:
             folder.create(service.scenario)
             service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, quiet=True)
     service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")
+    greet_plant(service)
     Monitor(service, link, folder).run()
 
 
@@ -58,7 +61,8 @@ class Monitor:
             for name in self._liveness.newly_silent(time.monotonic()):
                 self._on_silence(name)
             if time.monotonic() > write_s:
-                self._write(time.monotonic())
+                with between_frames(service.time, service.scenario.rate):
+                    self._write(time.monotonic())
                 write_s = time.monotonic() + WRITE_EVERY_S
         give_up_s = time.monotonic() + LAST_WORDS_S
         self._listen()
@@ -67,7 +71,6 @@ class Monitor:
         self._conclude()
 
     def _listen(self) -> None:
-        time.sleep(0.05)  # reports come in bursts, so take each burst in one go
         for report in self._link.receive(timeout_s=0.2):
             if report.run_id == self._service.run_id:
                 self._file(report)

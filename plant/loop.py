@@ -52,7 +52,7 @@ class PlantLoop:
         self._beacon.send(Beacon(run_id=self._run_id, phase=phase, t_s=t_s))
 
     def _gather_peers(self) -> bool:
-        absent = [roster.CENTRAL, *self._machines]
+        absent = [name for name in self._scenario.service_names if name != roster.PLANT]
         nag_s = self._clock.now_s() + NAG_EVERY_S
         while absent and not self._service.stopping.is_set():
             self._service.healthy()

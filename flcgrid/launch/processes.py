@@ -1,95 +1,100 @@
 """Services as local processes."""
 
 import os
-import shutil
 import signal
-import subprocess
-import sys
+import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
 from flcgrid import roster
 from flcgrid.links.addresses import Addresses
 from flcgrid.record.folder import RunFolder
+from flcgrid.service.children import nursery, spawn
 from flcgrid.service.settings import QUIET_ENVIRONMENT
+
+# Two nurseries, because the control path must not carry PyTorch.
+CONTROL_MODULES = ["flcgrid.service.warm_up", "flcgrid.agents.loop", "flcgrid.service.entry"]
+TRAINER_MODULES = ["flcgrid.agents.rounds"]
 
 
 class Process:
-    def __init__(self, service: str, environment: dict[str, str]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", roster.module_of(service), service],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=environment,
-            text=True,
-            errors="replace",
-            # A group, so that signals reach an agent's trainer too. Not a session: Linux shares
-            # the processor evenly among sessions, whatever their priorities.
-            process_group=0,
-        )
-        self._lock = threading.Lock()
+    """It leads a process group, so that signals reach an agent's trainer too."""
+
+    def __init__(self, service: str, nursery: str) -> None:
+        (its_input, self._lifeline), (self._output, its_output) = os.pipe(), os.pipe()
+        module, streams = roster.module_of(service), (its_input, its_output)
+        try:
+            self._child = spawn(module, [service], streams, 0, f"flcgrid {service}", nursery)
+        finally:
+            os.close(its_input)
+            os.close(its_output)
+        self._ended = threading.Event()
 
     def lines(self) -> Iterator[str]:
-        assert self._process.stdout
-        with self._process.stdout as output:
+        with open(self._output, encoding="utf-8", errors="replace") as output:
             yield from output
 
     def wait(self) -> int:
-        assert self._process.stdin
-        with self._lock, self._process.stdin:
-            status = self._process.wait()
+        self._ended.set()  # from here on, its id may belong to someone else
+        status = self._child.wait()
+        os.close(self._lifeline)
         return status if status >= 0 else 128 - status
 
     def terminate(self) -> None:
-        with self._lock:
-            if self._process.returncode is None:
-                os.kill(self._process.pid, signal.SIGTERM)
+        self._signal(self._child.pid, signal.SIGTERM)
 
     def kill(self) -> None:
-        self._signal_group(signal.SIGKILL)
+        self._signal(-self._child.pid, signal.SIGKILL)
 
     def freeze(self) -> None:
-        self._signal_group(signal.SIGSTOP)
+        self._signal(-self._child.pid, signal.SIGSTOP)
 
     def resume(self) -> None:
-        self._signal_group(signal.SIGCONT)
+        self._signal(-self._child.pid, signal.SIGCONT)
 
     def frozen(self) -> bool:
         with suppress(psutil.NoSuchProcess):
-            return psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
+            return psutil.Process(self._child.pid).status() == psutil.STATUS_STOPPED
         return False
 
-    def _signal_group(self, number: signal.Signals) -> None:
-        # Only until the process is reaped: after that, its id may belong to someone else.
-        with self._lock, suppress(ProcessLookupError):
-            if self._process.returncode is None:
-                os.killpg(self._process.pid, number)
+    def _signal(self, target: int, number: signal.Signals) -> None:
+        with suppress(ProcessLookupError):
+            if not self._ended.is_set():
+                os.kill(target, number)
 
 
 class Processes:
-    def __init__(self, environment: dict[str, str]) -> None:
-        self._environment = environment
+    def __init__(self, nursery: str) -> None:
+        self._nursery = nursery
 
     def start(self, service: str) -> Process:
-        return Process(service, self._environment)
+        return Process(service, self._nursery)
 
 
 @contextmanager
-def process_runtime(folder: RunFolder, run_id: str, addresses: Addresses) -> Iterator[Processes]:
-    state = folder.path.resolve() / ".state"
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("FLCGRID_")}
-    own = {
-        "FLCGRID_SUPERVISED": "1",
-        "FLCGRID_RUN_ID": run_id,
-        "FLCGRID_SCENARIO": str(folder.scenario.resolve()),
-        "FLCGRID_OUT": str(folder.path.resolve()),
-        "FLCGRID_STATE": str(state),
-    }
-    try:
-        yield Processes(inherited | QUIET_ENVIRONMENT | addresses.to_environment() | own)
-    finally:
-        shutil.rmtree(state, ignore_errors=True)
+def process_runtime(
+    folder: RunFolder, run_id: str, addresses: Addresses, learning: bool
+) -> Iterator[Processes]:
+    with ExitStack() as stack:
+        state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flcgrid-")))
+        inherited = {
+            key: text for key, text in os.environ.items() if not key.startswith("FLCGRID_")
+        }
+        environment = inherited | QUIET_ENVIRONMENT | addresses.to_environment()
+        environment |= {
+            "FLCGRID_SUPERVISED": "1",
+            "FLCGRID_RUN_ID": run_id,
+            "FLCGRID_SCENARIO": str(folder.scenario.resolve()),
+            "FLCGRID_OUT": str(folder.path.resolve()),
+            "FLCGRID_STATE": str(state),
+            "FLCGRID_TRAINER_NURSERY": str(state / "trainers"),
+        }
+        log = folder.log("nursery")
+        stack.enter_context(nursery(state / "control", CONTROL_MODULES, environment, log))
+        if learning:
+            stack.enter_context(nursery(state / "trainers", TRAINER_MODULES, environment, log))
+        yield Processes(str(state / "control"))

@@ -120,7 +120,7 @@ class Supervisor:
         self._folder.add_event(event)
         if event["kind"] == "ready":
             self._unready.discard(event["service"])
-        if event["kind"] == "failure" or event.get("gave_up"):
+        if event["kind"] == "failure":
             self.failure = self.failure or event["message"]
         else:
             self._progress.event(event)

@@ -41,7 +41,7 @@ def up(
             runtime = partial(container_runtime, client, folder, run_id)
         else:
             addresses = stack.enter_context(ports.reserved(port))
-            runtime = partial(process_runtime, folder, run_id, addresses)
+            runtime = partial(process_runtime, folder, run_id, addresses, scenario.learning.enabled)
 
         interrupted = stack.enter_context(_catching_signals())
         folder.create(scenario)

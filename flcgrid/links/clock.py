@@ -21,14 +21,14 @@ class PlantTime:
 
     def __init__(self) -> None:
         self._offsets_s: deque[float] = deque(maxlen=3)
-        self._offset_s: float | None = None
+        self.offset_s: float | None = None  # from this host's monotonic clock
 
     def heard(self, t_s: float) -> None:
         offset_s = t_s - time.monotonic()
-        if self._offset_s is not None and offset_s < self._offset_s - 0.1:
+        if self.offset_s is not None and offset_s < self.offset_s - 0.1:
             self._offsets_s.clear()  # the plant stood still
         self._offsets_s.append(offset_s)
-        self._offset_s = max(self._offsets_s)  # the word that was least delayed
+        self.offset_s = max(self._offsets_s)  # the word that was least delayed
 
     def now_s(self) -> float:
-        return 0.0 if self._offset_s is None else time.monotonic() + self._offset_s
+        return 0.0 if self.offset_s is None else time.monotonic() + self.offset_s

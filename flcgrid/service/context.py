@@ -41,7 +41,6 @@ class Service:
         self.agent_rows: deque[AgentRow] = deque()
         self.models: deque[bytes] = deque(maxlen=1)
         self.chores: list[Callable[[], None]] = []  # run in the background, five times a second
-        self.helper: psutil.Process | None = None  # a child whose CPU time counts as ours
 
         self._life = secrets.token_hex(4)
         self._events: deque[Event] = deque()
@@ -49,6 +48,8 @@ class Service:
         self._joined, self._closing = threading.Event(), threading.Event()
         self._ready = self._loop_ran = False
         self._cpu_from_s = self._cpu_to_s = 0.0
+        self._helper: psutil.Process | None = None
+        self._helpers_cpu_s: dict[int, float] = {}
         self._healthy_at = -HEALTH_FILE_EVERY_S
         self._thread = threading.Thread(target=self._keep_house, daemon=True)
         self._thread.start()
@@ -70,6 +71,11 @@ class Service:
     def event(self, kind: str, message: str, t_s: float | None = None, **details: object) -> None:
         when_s = self.time.now_s() if t_s is None else t_s
         self._events.append(make_event(self.name, kind, message, when_s, **details))
+
+    def count_cpu_of(self, pid: int) -> None:
+        """Count a helper process's CPU time as ours."""
+        with suppress(psutil.Error):
+            self._helper = psutil.Process(pid)
 
     def healthy(self) -> None:
         """The service's own loop calls this. A container's health check watches the result."""
@@ -113,12 +119,10 @@ class Service:
             _print(json.dumps({"kind": "tick", "t_s": self.time.now_s()}))
 
     def _cpu_s(self) -> float:
-        times = os.times()
-        total = time.process_time() + times.children_user + times.children_system
-        if self.helper:
-            with suppress(psutil.Error):
-                total += sum(self.helper.cpu_times()[:2])
-        return total
+        with suppress(psutil.Error):
+            if helper := self._helper:
+                self._helpers_cpu_s[helper.pid] = sum(helper.cpu_times()[:2])
+        return time.process_time() + sum(self._helpers_cpu_s.values())
 
     def _touch_health_file(self) -> None:
         path = os.environ.get("FLCGRID_HEALTH_FILE")

@@ -19,7 +19,7 @@ def warm_controller(machine: Machine, model: Model) -> None:
     storage_command(0.0, 0.0, 0.0, machine)
 
 
-def _fill_cache() -> None:
+def preload() -> None:
     for name, preset in PRESETS.items():
         scenario = load_scenario(find_scenario("demo"), preset=name)
         grid = ReducedGrid(scenario.case)
@@ -28,4 +28,4 @@ def _fill_cache() -> None:
 
 
 if __name__ == "__main__":
-    _fill_cache()
+    preload()

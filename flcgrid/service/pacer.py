@@ -1,0 +1,42 @@
+"""Keeps background work off the processor while a frame is on its way round the control path.
+
+A low priority is not enough. It counts only within a container, and even there Linux lets a
+background task that has begun to run finish its time slice, which is several milliseconds.
+"""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flcgrid.links.clock import PlantTime
+
+# The part of each frame to sleep through, from a little before its instant.
+LEAD, REST = 0.1, 0.5
+
+
+def rest_and_work(t_s: float, rate: float) -> tuple[float, float]:
+    """How many seconds to sleep from `t_s`, and then how many to work."""
+    phase = (t_s * rate + LEAD) % 1
+    rest = max(REST - phase, 0.0)
+    return rest / rate, (1 - phase - rest) / rate
+
+
+@contextmanager
+def between_frames(run_time: PlantTime, rate: float) -> Iterator[None]:
+    """For the main thread, which a timer signal puts to sleep around each frame."""
+
+    def rest(*_: object) -> None:
+        if active:
+            rest_s, work_s = rest_and_work(t_s, rate) if (t_s := run_time.now_s()) else (0.0, 0.1)
+            time.sleep(rest_s)
+            signal.setitimer(signal.ITIMER_REAL, max(work_s, 1e-4))
+
+    active = True
+    signal.signal(signal.SIGALRM, rest)
+    rest()
+    try:
+        yield
+    finally:
+        active = False
+        signal.setitimer(signal.ITIMER_REAL, 0)
