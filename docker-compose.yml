@@ -16,7 +16,15 @@ x-service: &service
   # A dead peer's name must fail at once, and not be asked of a resolver outside.
   dns: 127.0.0.1
   dns_search: .
-  volumes: ["./scenarios:/scenarios:ro"]
+  volumes:
+    - &scenarios ./scenarios:/scenarios:ro
+    # One copy of the libraries in memory, also on storage drivers that would keep fourteen.
+    - &libraries
+      type: volume
+      source: libraries
+      target: /opt/flcgrid
+      read_only: true
+      volume: {nocopy: true}
   environment:
     FLCGRID_SCENARIO: ${FLCGRID_SCENARIO:-scenarios/endless.toml}
     FLCGRID_PRESET: ${FLCGRID_PRESET:-}
@@ -41,7 +49,7 @@ services:
     command: sh /source/deploy/init.sh
     user: root
     cap_add: [CHOWN, FOWNER, FSETID]
-    volumes: ["./scenarios:/scenarios:ro", "./runs:/runs"]
+    volumes: [*scenarios, "./runs:/runs", "libraries:/libraries"]
     healthcheck:
       disable: true
     depends_on: {}
@@ -51,7 +59,7 @@ services:
     <<: *service
     command: python -m flcgrid.monitor
     cpu_shares: 128
-    volumes: ["./scenarios:/scenarios:ro", "./runs:/runs"]
+    volumes: [*scenarios, *libraries, "./runs:/runs"]
     stop_grace_period: 10m  # it writes the report as it stops
 
   fl-server:
@@ -116,3 +124,6 @@ services:
 networks:
   testbed:
     internal: true
+
+volumes:
+  libraries:

@@ -54,7 +54,7 @@ class Journal:
     def _on_frame(self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float) -> None:
         row = AgentRow(
             frame=frame.frame,
-            mode=mode.upper(),
+            mode=AgentRow.CPFL if mode == "cpfl" else AgentRow.FLC,
             received_delta_rad=frame.angle_rad,
             received_omega_pu=frame.speed_pu,
             pa_observer_pu=estimates.observer_pu,

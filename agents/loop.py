@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 
 from flcgrid.control.estimator import Estimates, Estimator
-from flcgrid.errors import InputError
 from flcgrid.grid.fleet import machine_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
@@ -25,8 +24,6 @@ from .learner import Learner
 
 def serve(service: Service) -> None:
     scenario = service.scenario
-    if service.name not in scenario.agent_names:
-        raise InputError(f"{scenario.case.name} has no {service.name}.")
     index = scenario.agent_names.index(service.name)
     machine = machine_constants(ReducedGrid(scenario.case), PRESETS[scenario.preset], index)
     warm_controller(machine, scenario.untrained_model())

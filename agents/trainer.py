@@ -1,5 +1,6 @@
 """An agent's second process: it labels frames and serves Flower rounds, at the lowest priority."""
 
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ def main(name: str, state: Path) -> None:
         from . import rounds  # takes seconds, and a restarted agent does it in mid-run
 
         rounds.preload()
+    gc.freeze()  # a collection of all that cannot be interrupted, and would cost several frames
     rounds.serve(name, state, settings, paced)
 
 

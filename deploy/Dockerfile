@@ -21,7 +21,8 @@ ENV PATH=/opt/flcgrid/bin:$PATH \
     GRPC_ENABLE_FORK_SUPPORT=0 \
     GRPC_VERBOSITY=NONE \
     FLCGRID_BIND=0.0.0.0 \
-    FLCGRID_HEALTH_FILE=/tmp/healthy
+    FLCGRID_STATE=/var/lib/flcgrid \
+    FLCGRID_HEALTH_FILE=/var/lib/flcgrid/healthy
 
 COPY . .
 # Anyone may write to the caches, because `flcgrid up` runs the containers under its user's id.
@@ -32,11 +33,15 @@ RUN touch README.md \
     && python -m compileall -q /opt/flcgrid/lib/python3.12/site-packages/flcgrid \
     && python -m flcgrid.service.warm_up \
     && python -c "import matplotlib.font_manager" \
-    && chmod -R a+rwX /var/cache/flcgrid
+    && chmod -R a+rwX /var/cache/flcgrid \
+    && cat /proc/sys/kernel/random/uuid > /opt/flcgrid/build-id \
+    && install -d -m 1777 /var/lib/flcgrid
 
+# What a restarted service needs. A volume, because some storage drivers are slow enough to cost frames.
+VOLUME /var/lib/flcgrid
 WORKDIR /
 USER 10001
 # Each service's own loop keeps this file fresh, so a stuck service turns unhealthy.
-HEALTHCHECK --interval=20s --timeout=10s --start-period=90s --retries=2 \
-    CMD test -n "$(find /tmp/healthy -newermt '10 seconds ago')"
+HEALTHCHECK --interval=30s --timeout=10s --start-period=90s --retries=2 \
+    CMD test -n "$(find "$FLCGRID_HEALTH_FILE" -newermt '10 seconds ago')"
 CMD ["flcgrid", "--help"]

@@ -1,7 +1,18 @@
 #!/bin/sh
-# Runs once, before the services of docker-compose.yml. It refuses a bad scenario, and lets both
-# the monitor and the checkout's owner write to ./runs, which Docker would leave to root.
+# Runs before the services of docker-compose.yml, and alone runs as root.
 set -eu
+
 flcgrid check "$FLCGRID_SCENARIO" ${FLCGRID_PRESET:+--preset "$FLCGRID_PRESET"} > /dev/null
+
+# Docker would leave ./runs to root. Give it to the monitor, and to the group of the checkout.
 chown "10001:$(stat -c %g /scenarios)" /runs
 chmod 2775 /runs
+
+# The services run from this volume. Its stamp is written last, so that a torn copy is made again.
+if [ "$(cat /libraries/stamp 2> /dev/null)" != "$(cat /opt/flcgrid/build-id)" ]; then
+    echo "copying the libraries from the image"
+    rm -f /libraries/stamp
+    find /libraries -mindepth 1 -delete
+    cp -a /opt/flcgrid/. /libraries
+    cp /opt/flcgrid/build-id /libraries/stamp
+fi

@@ -68,5 +68,5 @@ def _column[M: Message](rows: Iterable[M | None], kind: type[M], name: str) -> l
     values = [getattr(row, name, None) for row in rows]
     if field.enum_type:
         words = {value.number: value.name.lower() for value in field.enum_type.values}
-        return [words.get(value) for value in values]
+        return [None if value is None else words.get(value) for value in values]
     return values

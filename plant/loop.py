@@ -9,7 +9,7 @@ from flcgrid.errors import in_words
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.links.clock import Clock, RealTime
 from flcgrid.links.plant import PlantEnd
-from flcgrid.links.telemetry import PERIOD_S, BeaconSender
+from flcgrid.links.telemetry import BeaconSender, frames_per_beacon
 from flcgrid.presets import PRESETS
 from flcgrid.record.folder import new_run_id
 from flcgrid.service.context import Service
@@ -67,7 +67,7 @@ class PlantLoop:
 
     def _stream(self) -> None:
         service, scenario, rate = self._service, self._scenario, self._scenario.rate
-        beacon_every = max(1, int(rate * PERIOD_S))
+        beacon_every = frames_per_beacon(rate)
         self._origin_s = self._clock.now_s()
         service.event("start", f"streaming {rate:g} frames/s", 0.0)
         for frame in itertools.count():
@@ -83,8 +83,6 @@ class PlantLoop:
                 break
 
         service.plant_rows.extend(self._plant.finish(end_s))
-        self._announce(Beacon.RUNNING, end_s)  # a last reading of everyone's CPU time
-        time.sleep(0.02)
         status = "finished" if end_s == scenario.duration_s else "stopped"
         message = f"run {status}: the grid was {self._plant.verdict}"
         service.event("end", message, end_s, status=status, frames=frame + 1)
@@ -94,8 +92,8 @@ class PlantLoop:
         due_s = self._origin_s + t_s
         breakers, frames = self._plant.sample(frame, due_s)
         self._link.send(roster.CENTRAL, breakers, meters["breakers"])
-        for name, message in zip(self._machines, frames, strict=True):
-            self._link.send(name, message, meters["pmu"])
+        for name, reading in zip(self._machines, frames, strict=True):
+            self._link.send(name, reading, meters["pmu"])
         # A burst to catch up would make the agents skip frames, and blame them for our stall.
         behind_s = self._clock.now_s() - due_s
         if behind_s > 1 / self._scenario.rate:

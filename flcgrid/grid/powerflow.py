@@ -23,8 +23,8 @@ def bus_voltages(case: Case) -> ComplexArray:
     free_magnitude = np.delete(np.arange(case.buses.size), machines.at)
 
     for _ in range(MAX_ITERATIONS):
-        voltage: ComplexArray = magnitude * np.exp(1j * angle)
-        power = voltage * np.conj(y @ voltage)
+        voltage = np.asarray(magnitude * np.exp(1j * angle), np.complex128)
+        power = voltage * (y @ voltage).conj()
         error = power - scheduled
         mismatch = np.r_[error.real[free_angle], error.imag[free_magnitude]]
         if np.abs(mismatch).max() < TOLERANCE_PU:
@@ -36,7 +36,7 @@ def bus_voltages(case: Case) -> ComplexArray:
         by_log_magnitude = sparse.csr_array(own + terms)[:, free_magnitude]
         both = sparse.csr_array(sparse.hstack([by_angle, by_log_magnitude]))
         jacobian = sparse.vstack([both.real[free_angle], both.imag[free_magnitude]], format="csc")
-        correction = spsolve(jacobian, mismatch)
+        correction = np.asarray(spsolve(jacobian, mismatch))
         angle[free_angle] -= correction[: free_angle.size]
         magnitude[free_magnitude] *= 1 - correction[free_angle.size :]
 

@@ -19,7 +19,7 @@ class ReducedGrid:
     def __init__(self, case: Case) -> None:
         self.case = case
         voltage, at = bus_voltages(case), case.machines.at
-        generated = (voltage * np.conj(admittance(case) @ voltage) + case.load_pu)[at]
+        generated = (voltage * (admittance(case) @ voltage).conj() + case.load_pu)[at]
         stator_current = np.conj(generated / voltage[at])
         emf = voltage[at] + 1j * case.machines.transient_reactance_pu * stator_current
         self._load_admittance = np.conj(case.load_pu) / np.abs(voltage) ** 2

@@ -44,7 +44,7 @@ class Life:
 
     def lines(self) -> Iterator[str]:
         partial = {1: b"", 2: b""}
-        for stream, data in frames_iter(self._socket, tty=False):
+        for stream, data in frames_iter(self._socket, tty=False):  # type: ignore[no-untyped-call]
             *whole, partial[stream] = (partial[stream] + data).split(b"\n")
             yield from (line.decode(errors="replace") for line in whole)
 
@@ -89,6 +89,13 @@ class Containers:
             self._user = f"{IMAGE_USER}:{IMAGE_USER}"
             for path in (folder.path, *folder.path.rglob("*")):
                 os.chown(path, IMAGE_USER, -1)
+        # The kernel's overlay keeps one copy of the image's libraries in memory. Other storage
+        # drivers keep one for each container, so there the libraries go into a shared volume.
+        self._shared = []
+        if client.info()["Driver"] not in ("overlay2", "overlayfs"):
+            client.volumes.create(self._network, labels=self._labels)
+            self._shared = [docker.types.Mount("/opt/flcgrid", self._network, read_only=True)]
+            self._containers[roster.MONITOR] = self._create(roster.MONITOR)  # alone: it fills it
 
     def start(self, service: str) -> Life:
         try:
@@ -100,6 +107,7 @@ class Containers:
 
     def _create(self, service: str) -> Container:
         mounts = [_bind(self._folder.scenario, "/etc/flcgrid/scenario.toml", read_only=True)]
+        mounts += self._shared
         out = f"/runs/{self._folder.path.resolve().name}"
         if service == roster.MONITOR:
             mounts.append(_bind(self._folder.path, out, read_only=False))
@@ -109,7 +117,7 @@ class Containers:
             "FLCGRID_SCENARIO": "/etc/flcgrid/scenario.toml",
             "FLCGRID_OUT": out,
         }
-        api = self._client.api
+        api: Any = self._client.api  # its type stubs are wrong about networks
         created = api.create_container(
             IMAGE,
             ["python", "-m", roster.module_of(service), service],
@@ -117,6 +125,7 @@ class Containers:
             labels=self._labels,
             user=self._user,
             stdin_open=True,
+            healthcheck={"test": ["NONE"]},  # we supervise, and each check would slow some frames
             environment=ADDRESSES.to_environment() | own,
             host_config=api.create_host_config(
                 network_mode=self._network,
@@ -150,9 +159,10 @@ def _remove(client: docker.DockerClient, run_id: str) -> None:
     ours: dict[str, Any] = {"label": f"{RUN_LABEL}={run_id}"}
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(remove, client.containers.list(all=True, filters=ours, sparse=True)))
-    for network in client.networks.list(filters=ours):
+    others: list[Any] = [*client.volumes.list(filters=ours), *client.networks.list(filters=ours)]
+    for rest in others:
         with suppress(APIError):
-            network.remove()
+            rest.remove()
 
 
 def _remove_orphans(client: docker.DockerClient) -> None:
@@ -171,5 +181,7 @@ def container_runtime(
     _remove_orphans(client)
     try:
         yield Containers(client, folder, run_id)
+    except DockerException as error:
+        raise RunError(f"Docker refused: {error}") from None
     finally:
         _remove(client, run_id)

@@ -26,14 +26,15 @@ def engine() -> docker.DockerClient:
         ) from None
 
 
-def ensure_image(client: docker.DockerClient, say: Callable[[str], None]) -> None:
+def ensure_image(client: docker.DockerClient, say: Callable[[str], None]) -> bool:
+    """True if it had to be built."""
     if not (CHECKOUT / "deploy" / "Dockerfile").exists():
         raise RunError("--runtime docker builds its image from a checkout, and this is none.")
     # The same two places that Compose reads.
     base = (dotenv_values(CHECKOUT / ".env") | os.environ).get("FLCGRID_BASE_IMAGE")
     digest = _sources_digest(base or "")
     if client.images.list(IMAGE, filters={"label": f"{_SOURCES_LABEL}={digest}"}):
-        return
+        return False
     say(f"Building the image {IMAGE}. The first build takes a few minutes.")
     log = ""
     for step in client.api.build(
@@ -52,6 +53,7 @@ def ensure_image(client: docker.DockerClient, say: Callable[[str], None]) -> Non
                 f"the image did not build: {step['error']}\n{log[-2000:]}\n"
                 "If no image registry is reachable from here, run `make base` first."
             )
+    return True
 
 
 def _sources_digest(base: str) -> str:

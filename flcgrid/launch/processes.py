@@ -35,7 +35,7 @@ class Process:
         self._ended = threading.Event()
 
     def lines(self) -> Iterator[str]:
-        with open(self._output, encoding="utf-8", errors="replace") as output:
+        with os.fdopen(self._output, encoding="utf-8", errors="replace") as output:
             yield from output
 
     def wait(self) -> int:

@@ -35,7 +35,7 @@ class Progress:
         if kind == "switch" and event["to"] == "cpfl":
             self._local.discard(service)
         elif kind in ("switch", "watchdog"):
-            self._local.add(event.get("agent", service))
+            self._local.add(event.get("agent") or service)
         if not event.get("quiet") and (event["t_s"] or kind != "ready"):
             line = f"{event['t_s']:7.2f} s  {service:<9}  {event['message']}"
             self._bar.console.print(line, style=_STYLES.get(kind))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
 
-import flcgrid
 from flcgrid import roster
 from flcgrid.launch.progress import Progress
 from flcgrid.launch.runtime import Runtime
@@ -44,8 +43,8 @@ class Supervisor:
         self._give_up_s = math.inf
         self.failure: str | None = None  # the first thing that went wrong with the testbed itself
 
-    def run(self, interrupted: Callable[[], bool]) -> None:
-        self._log("launch", "starting", unix_s=flcgrid.IMPORTED_UNIX_S, quiet=True)
+    def run(self, launched_unix_s: float, interrupted: Callable[[], bool]) -> None:
+        self._log("launch", "starting", unix_s=launched_unix_s, quiet=True)
         self._give_up_s = time.monotonic() + FIRST_FRAME_S
         try:
             for service in self._services.values():
@@ -122,9 +121,10 @@ class Supervisor:
             self._unready.discard(event["service"])
         if event["kind"] == "failure":
             self.failure = self.failure or event["message"]
+            self._over |= event.get("fatal", False) or not self._time.now_s()
         else:
             self._progress.event(event)
-        self._over |= event["kind"] == "end" or event.get("fatal", False)
+        self._over |= event["kind"] == "end"
 
     def _on_exit(self, ended: Exited) -> None:
         name, signalled = ended.service, ended.status > 128

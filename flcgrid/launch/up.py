@@ -1,6 +1,7 @@
 """One live run, from its scenario to its report."""
 
 import signal
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+import flcgrid
 from flcgrid.errors import InputError, RunError
 from flcgrid.launch import ports
 from flcgrid.launch.processes import process_runtime
@@ -24,7 +26,7 @@ def up(
     scenario: Scenario, out: Path | None, containers: bool, port: int | None, console: Console
 ) -> int:
     """Returns the command's exit status."""
-    run_id = new_run_id()
+    run_id, launched_unix_s = new_run_id(), flcgrid.IMPORTED_UNIX_S
     folder = RunFolder(out or Path("runs", run_id))
     folder.refuse_if_taken()
     with ExitStack() as stack:
@@ -37,7 +39,8 @@ def up(
             from flcgrid.launch.image import engine, ensure_image
 
             client = engine()
-            ensure_image(client, console.print)
+            if ensure_image(client, console.print):
+                launched_unix_s = time.time()
             runtime = partial(container_runtime, client, folder, run_id)
         else:
             addresses = stack.enter_context(ports.reserved(port))
@@ -50,7 +53,7 @@ def up(
         console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
         with show_progress(scenario, console) as progress, runtime() as running:
             supervisor = Supervisor(scenario, folder, running, progress)
-            supervisor.run(interrupted)
+            supervisor.run(launched_unix_s, interrupted)
 
         from flcgrid.report.finish import finish  # slow to load, so not before the run
         from flcgrid.report.headlines import headlines

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from grpc._cython import cygrpc as core
+from grpc._cython import cygrpc as core  # type: ignore[attr-defined]
 
 type Options = Sequence[tuple[str, int]]
 

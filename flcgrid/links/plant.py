@@ -1,6 +1,6 @@
 """The ZeroMQ links of protos/grid.proto: frames and breaker states out, commands back."""
 
-import time
+import select
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -28,7 +28,8 @@ class PlantEnd:
 
     def receive(self, until_s: float) -> Iterator[tuple[str, ToPlant, float]]:
         """Wait until `until_s`, then give all that came, with its sender and time of arrival."""
-        socket, clock, arrived = self._socket, self._clock, []
+        socket, clock = self._socket, self._clock
+        arrived: list[tuple[float, list[bytes]]] = []
         # Only the time is noted at first, which leaves the processor to the agents still at work.
         while (left_s := until_s - clock.now_s()) > 0 or len(arrived) < MOST_OVERDUE:
             if sockets.readable(socket, left_s):
@@ -36,7 +37,7 @@ class PlantEnd:
             elif left_s <= 0:
                 break
             elif left_s < 1e-3:
-                time.sleep(left_s)
+                select.select([socket.fileno()], [], [], left_s)  # finer than ZeroMQ can wait
         for clock_s, (peer, payload, *_) in arrived:
             with suppress(DecodeError):
                 message = ToPlant.FromString(payload)

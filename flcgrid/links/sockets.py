@@ -26,7 +26,7 @@ def bind(kind: zmq.SocketType, address: str, **options: int | bytes) -> Socket:
         socket.bind(f"tcp://{listening(address)}")
     except zmq.ZMQError as error:
         raise RunError(
-            f"cannot listen on {listening(address)}: {zmq.strerror(error.errno)}."
+            f"cannot listen on {listening(address)}: {zmq.strerror(error.errno or 0)}."
         ) from None
     return socket
 

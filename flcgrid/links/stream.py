@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+from functools import partial
 from typing import Protocol
 
 from google.protobuf.message import Message
@@ -52,7 +53,7 @@ class ClientStream[In: Message]:
     def __init__(
         self, address: str, method: str, agent: str, incoming: type[In], clock: Clock, meter: Meter
     ) -> None:
-        self._dial = lambda: ClientCall(address, method, agent, _CLIENT_OPTIONS)
+        self._dial = partial(ClientCall, address, method, agent, _CLIENT_OPTIONS)
         self._incoming, self._clock, self._meter = incoming, clock, meter
         self._inbox: queue.SimpleQueue[tuple[bytes, float] | None] = queue.SimpleQueue()
         self._call = self._dial()

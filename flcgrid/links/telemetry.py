@@ -13,6 +13,10 @@ PERIOD_S = 0.2
 BACKLOG_S = 60  # how much a service holds for a monitor that is away
 
 
+def frames_per_beacon(rate: float) -> int:
+    return max(1, int(rate * PERIOD_S))
+
+
 class BeaconSender:
     def __init__(self, address: str) -> None:
         self._socket = sockets.bind(zmq.PUB, address)

@@ -23,10 +23,10 @@ class Outages:
         self._silences: list[Outage] = []  # the monitor missed their heartbeats
 
     def add(self, event: Event) -> None:
-        t_s, target = event["t_s"], event.get("target", event["service"])
+        t_s, target = event["t_s"], str(event.get("target", event["service"]))
         match event["kind"], event.get("action"):
             case ("action", "resume") | ("ready", _):
-                _close(self._exact, target, event.get("done_s", t_s))
+                _close(self._exact, target, event.get("done_s") or t_s)
             case ("action" | "exit", action) if event.get("confirmed", True):
                 if action != "restart" or not _open(self._exact, target):
                     _close(self._exact, target, t_s)

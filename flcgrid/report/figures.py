@@ -3,12 +3,12 @@
 import io
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from flcgrid.presets import PRESETS
@@ -24,9 +24,9 @@ SOURCES = {"the centre (CPFL)": "#BBCCEE", "local control (FLC)": ORANGE, "no co
 WIDTH_IN = 10.5
 FAULT_VIEW_S = 8.0
 
-STYLE: dict[str, Any] = {
+STYLE: dict[Any, Any] = {
     "axes.grid": True,
-    "axes.prop_cycle": matplotlib.cycler(color=MACHINES),
+    "axes.prop_cycle": cycler(color=MACHINES),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "figure.constrained_layout.use": True,
@@ -99,7 +99,7 @@ def _mark_events(axes: list[Axes], summary: Summary) -> None:
     for outage in summary["outages"]:
         for panel in axes[:-1]:
             panel.axvspan(outage["from_s"], outage["to_s"] or end_s, color=ORANGE, alpha=0.1, lw=0)
-    place = {"transform": top.get_xaxis_transform(), "fontsize": 8}
+    place: dict[str, Any] = {"transform": top.get_xaxis_transform(), "fontsize": 8}
     for row, outage in enumerate(summary["outages"] if len(summary["outages"]) <= 8 else ()):
         top.text(outage["from_s"], 0.02 + 0.08 * (row % 3), f" {outage['service']} down", **place)
     for fault in summary["faults"] if len(summary["faults"]) <= 16 else ():

@@ -13,7 +13,7 @@ from flcgrid.scenario.checks import at, check
 from flcgrid.scenario.messages import explain
 from flcgrid.scenario.schema import Basics, Scenario
 
-MAX_BYTES = 2_000_000
+MAX_CHARACTERS = 2_000_000
 
 
 def find_scenario(name: str) -> Path:
@@ -49,16 +49,16 @@ def load_scenario(path: Path, **overrides: object) -> Scenario:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB.")
-        keys: dict[str, Any] = _tidy(tomllib.loads(content.decode("utf-8-sig")))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"it is larger than the limit of {MAX_CHARACTERS:,} characters.")
+        keys: dict[str, Any] = _tidy(tomllib.loads(text))
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise InputError(f"it is not valid TOML. {error}.") from None
     except RecursionError:
         raise InputError("its tables or lists are nested too deeply.") from None

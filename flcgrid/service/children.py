@@ -51,7 +51,7 @@ def spawn(
 
 
 class _Forked:
-    """The nursery answers with a line that holds the process's id, and later one with its status."""
+    """The nursery answers with a line for the process's id, and later one for its status."""
 
     def __init__(self, nursery: str, request: bytes, streams: tuple[int, int]) -> None:
         self._status: int | None = None

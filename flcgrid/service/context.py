@@ -19,8 +19,9 @@ from pathlib import Path
 import psutil
 
 from flcgrid import roster
+from flcgrid.errors import InputError
 from flcgrid.links.clock import PlantTime
-from flcgrid.links.telemetry import PERIOD_S, BeaconReceiver, TelemetrySender
+from flcgrid.links.telemetry import PERIOD_S, BeaconReceiver, TelemetrySender, frames_per_beacon
 from flcgrid.links.traffic import Meter
 from flcgrid.record.events import Event, make_event, plain_line
 from flcgrid.service.settings import Settings
@@ -32,6 +33,8 @@ HEALTH_FILE_EVERY_S = 2.0
 class Service:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self.settings, self.scenario = name, settings, settings.scenario
+        if name not in self.scenario.service_names:
+            raise InputError(f"{self.scenario.case.name} has no service {name}.")
         self.time = PlantTime()
         self.run_id = ""
         self.stopping = threading.Event()
@@ -47,7 +50,7 @@ class Service:
         self._unsent_events: deque[str] = deque(maxlen=10_000)
         self._joined, self._closing = threading.Event(), threading.Event()
         self._ready = self._loop_ran = False
-        self._cpu_from_s = self._cpu_to_s = 0.0
+        self._cpu_from_s = self._cpu_used_s = 0.0
         self._helper: psutil.Process | None = None
         self._helpers_cpu_s: dict[int, float] = {}
         self._healthy_at = -HEALTH_FILE_EVERY_S
@@ -88,15 +91,21 @@ class Service:
     def _keep_house(self) -> None:
         beacons = BeaconReceiver(self.settings.addresses.beacon)
         monitor = TelemetrySender(self.settings.addresses.monitor)
+        # Each service takes a frame of its own, because all at once would spill into the next one.
+        names, rate = self.scenario.service_names, self.scenario.rate
+        turn = names.index(self.name) % max(1, frames_per_beacon(rate) - 1)
         while not self._closing.is_set():
-            # The beacon comes late in a frame, when the control path is idle.
-            beacon = beacons.newest(timeout_s=1.5 * PERIOD_S)
-            if beacon:
+            # The beacon comes in the middle of a frame, when the control path is idle.
+            if beacon := beacons.newest(timeout_s=1.5 * PERIOD_S):
                 self._follow(beacon)
+            self._print_events()
+            if self.running.is_set():
+                self._closing.wait(turn / rate)
             for chore in self.chores:
                 chore()
             self._touch_health_file()
             self._report(monitor, last=False)
+        self._print_events()
         self._report(monitor, last=True)
         monitor.close()
 
@@ -106,17 +115,15 @@ class Service:
             os.execv(sys.executable, sys.orig_argv)
         self.run_id = beacon.run_id
         self._joined.set()
-        if beacon.phase == Beacon.ENDED:
-            self.stopping.set()
-            return
-        self._cpu_to_s = self._cpu_s()
         if beacon.phase == Beacon.WAITING:
-            self._cpu_from_s = self._cpu_to_s
-            return
-        self.time.heard(beacon.t_s)
-        self.running.set()
-        if self.name == roster.PLANT and self.settings.supervised:
-            _print(json.dumps({"kind": "tick", "t_s": self.time.now_s()}))
+            self._cpu_from_s = self._cpu_s()
+        elif beacon.phase == Beacon.RUNNING:
+            self.time.heard(beacon.t_s)
+            self.running.set()
+            if self.name == roster.PLANT and self.settings.supervised:
+                _print(json.dumps({"kind": "tick", "t_s": self.time.now_s()}))
+        else:
+            self.stopping.set()
 
     def _cpu_s(self) -> float:
         with suppress(psutil.Error):
@@ -130,21 +137,25 @@ class Service:
             Path(path).touch()
             self._loop_ran, self._healthy_at = False, time.monotonic()
 
-    def _report(self, monitor: TelemetrySender, last: bool) -> None:
+    def _print_events(self) -> None:
         for event in _take(self._events):
             line = json.dumps(event)
             self._unsent_events.append(line)
             if self.settings.supervised or not event.get("quiet"):
                 _print(line if self.settings.supervised else plain_line(event))
+
+    def _report(self, monitor: TelemetrySender, last: bool) -> None:
         if not (self._ready and self.run_id):
             return
+        if self.running.is_set():
+            self._cpu_used_s = self._cpu_s() - self._cpu_from_s
         report = Telemetry(
             run_id=self.run_id,
             service=self.name,
             life=self._life,
             t_s=self.time.now_s(),
             last=last,
-            cpu_s=self._cpu_to_s - self._cpu_from_s,
+            cpu_s=self._cpu_used_s,
             links={
                 link: Telemetry.Traffic(messages=meter.messages, bytes=meter.bytes)
                 for link, meter in list(self.meters.items())

@@ -27,10 +27,13 @@ def between_frames(run_time: PlantTime, rate: float) -> Iterator[None]:
     """For the main thread, which a timer signal puts to sleep around each frame."""
 
     def rest(*_: object) -> None:
-        if active:
+        # Asked again after sleeping, because other background work may have woken us late.
+        while active:
             rest_s, work_s = rest_and_work(t_s, rate) if (t_s := run_time.now_s()) else (0.0, 0.1)
+            if not rest_s:
+                signal.setitimer(signal.ITIMER_REAL, max(work_s, 1e-4))
+                return
             time.sleep(rest_s)
-            signal.setitimer(signal.ITIMER_REAL, max(work_s, 1e-4))
 
     active = True
     signal.signal(signal.SIGALRM, rest)

@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from flcgrid.grid.case import ieee39
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.scenario.load import load_scenario
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def grid():
+    return ReducedGrid(ieee39())
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = Path(__file__).parents[2] / "shared" / "reference"
+    if not folder.is_dir():
+        pytest.skip("the reference results, ../shared/reference, are not beside this checkout")
+    return folder
+
+
+@pytest.fixture
+def scenario_from(tmp_path):
+    def load(text, **overrides):
+        path = tmp_path / "attack.toml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_scenario(path, **overrides)
+
+    return load

@@ -1,0 +1,138 @@
+"""docker-compose.yml, attacked with Compose's own commands."""
+
+import os
+import shutil
+import subprocess
+import uuid
+
+import pytest
+from testbed import AGENTS, ROOT, Results, wait_for
+
+from flcgrid.launch.containers import ADDRESSES, CPU_SHARES
+
+pytestmark = pytest.mark.timeout(900)
+USER = 4321  # the checkout's owner, where the tests can choose one
+
+
+class Deployment(Results):
+    def __init__(self, checkout):
+        self.checkout, self.project = checkout, f"flcgridtest{uuid.uuid4().hex[:8]}"
+        current = subprocess.run(["docker", "compose", "version"], capture_output=True)
+        self._program = ["docker-compose"] if current.returncode else ["docker", "compose"]
+
+    def compose(self, *arguments):
+        command = [*self._program, "-p", self.project, *arguments]
+        done = subprocess.run(command, cwd=self.checkout, capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        return done.stdout
+
+    def now_s(self):
+        return max(each["t_s"] for each in self.events("round") + self.events("fault"))
+
+    def modes(self):
+        modes = dict.fromkeys(AGENTS, "cpfl")
+        return modes | {each["service"]: each["to"] for each in self.events("switch")}
+
+    def until_on(self, mode, agents):
+        wait_for(lambda: all(self.modes()[agent] == mode for agent in agents))
+
+
+@pytest.fixture(scope="module")
+def run(client, tmp_path_factory):
+    checkout = tmp_path_factory.mktemp("checkout")
+    shutil.copy(ROOT / "docker-compose.yml", checkout)
+    shutil.copytree(ROOT / "scenarios", checkout / "scenarios")
+    checkout.chmod(0o755)
+    if os.getuid() == 0:
+        for path in (checkout, checkout / "scenarios"):
+            os.chown(path, USER, USER)
+    (checkout / "deploy").symlink_to(ROOT / "deploy")
+    run = Deployment(checkout)
+    try:
+        run.compose("up", "-d", "--no-build")
+        run.folder = wait_for(lambda: list(checkout.glob("runs/*")), 300)[0]
+        wait_for(lambda: len(run.events("round", clients=10)) >= 20, 300)
+        ours = {"label": f"com.docker.compose.project={run.project}"}
+
+        run.compose("kill", "central")
+        run.until_on("flc", AGENTS)
+        wait_for(lambda: run.events("settled", trip="21-22"))
+        run.compose("start", "central")
+        run.until_on("cpfl", AGENTS)
+        run.containers = [each.attrs for each in client.containers.list(filters=ours)]
+        run.networks = [each.attrs for each in client.networks.list(filters=ours)]
+
+        run.killed_s = run.now_s()
+        run.compose("kill", "agent-3", "fl-server")
+        run.until_on("flc", set(AGENTS) - {"agent-3"})
+        wait_for(lambda: run.events("silent", target="agent-3"))
+        run.compose("start", "agent-3", "fl-server")
+        back_s = wait_for(lambda: run.events("ready", run.killed_s, service="agent-3"))[0]["t_s"]
+        wait_for(lambda: len(run.switched("cpfl", back_s, back_s + 60)) == 10)
+        wait_for(lambda: run.events("round", back_s, clients=10))
+        run.compose("stop")
+        run.logs = run.compose("logs", "--no-color")
+        yield run
+    finally:
+        run.compose("down", "--volumes", "--timeout", "1")
+
+
+def test_the_grid_survives_the_centres_container(run):
+    f3 = next(each for each in run.summary["faults"] if each["trip"] == "21-22")
+    assert (f3["bus"], f3["unseen"], f3["central_share"]) == (22, True, 0)
+    assert f3["settling_s"] < 3
+    assert f3["pa_rmse_pu"]["model"] < f3["pa_rmse_pu"]["untrained"]
+
+
+def test_a_killed_agent_puts_nine_on_flc_and_returns_with_its_model(run):
+    (outage,) = [each for each in run.summary["outages"] if each["service"] == "agent-3"]
+    rows = run.rows(outage["from_s"] + 1, outage["to_s"] - 0.5).dropna(subset="mode")
+    assert set(rows["mode"]) == {"flc"}
+    assert set(rows.agent) == set(AGENTS) - {"agent-3"}
+    assert run.rows(outage["to_s"], outage["to_s"] + 1, ["agent-3"]).model_version.min() >= 20
+
+
+def test_a_killed_flower_server_resumes_from_its_checkpoint(run):
+    numbers = [each["round"] for each in run.summary["learning"]["rounds"]]
+    assert numbers == sorted(set(numbers))
+    assert "resuming after round" in run.events("ready", service="fl-server")[1]["message"]
+
+
+def test_the_logs_tell_the_story(run):
+    for line in (
+        "switching to local control (flc)",
+        "central has gone silent",
+        "fault cleared by tripping line 21-22",
+        "the grid held: it settled",
+        "handing back to CPFL",
+        "no angle from agent-3",
+        f"the report is runs/{run.folder.name}/report.html",
+    ):
+        assert line in run.logs
+    assert "Traceback" not in run.logs
+    assert run.summary["status"] == "stopped"
+
+
+def test_containers_are_confined_and_healthy(run):
+    assert len(run.containers) == 14
+    assert [network["Internal"] for network in run.networks] == [True]
+    for container in run.containers:
+        service = container["Config"]["Labels"]["com.docker.compose.service"]
+        assert container["Config"]["User"] == "10001"
+        assert not any("docker.sock" in mount["Source"] for mount in container["Mounts"])
+        assert container["State"]["Health"]["Status"] == "healthy" or service == "central"
+        # `flcgrid up --runtime docker` must measure the same deployment.
+        assert container["HostConfig"]["CpuShares"] == CPU_SHARES.get(service, 0)
+        addresses = {"=".join(pair) for pair in ADDRESSES.to_environment().items()}
+        assert addresses <= set(container["Config"]["Env"])
+
+
+def test_the_image_is_under_2_gb(client, run):
+    assert client.images.get(run.containers[0]["Image"]).attrs["Size"] < 2e9
+
+
+def test_the_checkouts_owner_can_read_and_delete_the_results(run):
+    owner = {"user": USER, "group": USER, "extra_groups": []} if os.getuid() == 0 else {}
+    script = "cat runs/*/*.* runs/*/frames.parquet/* 2>&1 | grep -ac denied; rm -r runs"
+    done = subprocess.run(["sh", "-c", script], cwd=run.checkout, capture_output=True, **owner)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"0\n", b"")

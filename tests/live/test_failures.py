@@ -1,0 +1,130 @@
+"""Services die and freeze. The rate is low, so that a busy machine does not decide these tests."""
+
+import os
+import signal
+
+import pytest
+from testbed import (
+    AGENTS,
+    F3,
+    NO_LEARNING,
+    Up,
+    act,
+    assert_fails_over,
+    assert_hands_back,
+    fault,
+    wait_for,
+)
+
+from flcgrid.learning.model import load_model
+
+OTHERS = [name for name in AGENTS if name != "agent-3"]
+QUICK = {"rate": 20, "control": {"recovery_frames": 10}}
+
+
+def outages(target):
+    """Killed from 2 to 4 s, and frozen from 7 to 9 s."""
+    actions = zip((2, 4, 7, 9), ("kill", "restart", "freeze", "resume"), strict=True)
+    return [act(at_s, action, target) for at_s, action in actions]
+
+
+def run_with(tmp_path, events, **keys):
+    scenario = QUICK | {"duration_s": 11, "events": events} | keys
+    run = Up(tmp_path, scenario=scenario).finish()
+    assert all(event["confirmed"] for event in run.summary["events"])
+    assert (run.summary["status"], run.summary["verdict"]) == ("finished", "stable")
+    return run
+
+
+def test_the_centre_dies_and_freezes(tmp_path):
+    run = run_with(tmp_path, [*outages("central"), fault(2.5, **F3, reclose_after_s=4)])
+    for action in ("kill", "freeze"):
+        assert_fails_over(run, run.acted_s(action, "central"), AGENTS)
+    assert_hands_back(run, run.ready_s("central", 4), AGENTS)
+    assert_hands_back(run, run.acted_s("resume", "central"), AGENTS)
+    assert run.rows(2.2, 4).pa_central_pu.isna().all()
+
+
+def test_an_agent_dies_and_freezes(tmp_path):
+    events = [fault(0.2, bus=4, trip="4-14"), *outages("agent-3")]
+    run = run_with(tmp_path, events, learning={"round_every_s": 0.3, "round_timeout_s": 0.5})
+    for action in ("kill", "freeze"):
+        at_s = run.acted_s(action, "agent-3")
+        assert_fails_over(run, at_s, OTHERS)
+        assert (run.rows(at_s - 0.3, at_s - 0.1, ["agent-3"]).storage_pu != 0).all()
+        assert (run.rows(at_s + 0.5, at_s + 1.9, ["agent-3"]).storage_pu == 0).all()
+        rounds = run.events("round", at_s + 0.2)
+        assert [each["clients"] for each in rounds[:2]] == [9, 9]
+    assert run.events("angles", absent=["agent-3"])
+
+    ready_s = run.ready_s("agent-3", 4)
+    assert_hands_back(run, ready_s, AGENTS)
+    assert run.switched("cpfl", 9, 11).keys() >= set(OTHERS)
+    before = run.rows(0, 2, ["agent-3"]).model_version.max()
+    assert 0 < before <= run.rows(ready_s, 7, ["agent-3"]).model_version.min()
+    assert run.events("round")[-1]["clients"] == 10
+    assert run.summary["frames"]["agent_down"] >= 4 * 20 - 2
+
+
+def test_the_flower_server_and_the_monitor_die(tmp_path):
+    events = [act(2, "kill", "fl-server"), act(3, "restart", "fl-server")]
+    events += [act(6, "kill", "monitor"), act(7, "restart", "monitor")]
+    run = run_with(tmp_path, events, learning={"round_every_s": 0.3})
+    assert run.summary["switches"] == []
+    assert run.summary["links"]["command"]["messages"] == pytest.approx(11 * 20 * 10, rel=0.01)
+
+    rounds = run.summary["learning"]["rounds"]
+    before = max(each["round"] for each in rounds if each["t_s"] < 3)
+    after = min(each["round"] for each in rounds if each["t_s"] > 3)
+    # The kill may fall between a round's checkpoint and its line in the record.
+    assert 1 < before < after <= before + 2
+    assert load_model(run.folder / "model.safetensors").card.version == rounds[-1]["round"]
+
+    (gap,) = run.summary["gaps"]
+    assert 2 < gap["from_s"] < gap["to_s"] < 7
+    assert len(run.table) + run.summary["frames"]["unrecorded"] == 11 * 20 * 10
+    assert "The record has a gap" in (run.folder / "report.html").read_text()
+
+
+def test_the_plant_freezes_and_then_dies(tmp_path):
+    events = [act(1, "freeze", "plant"), act(2, "resume", "plant"), act(3, "kill", "plant")]
+    run = Up(tmp_path, scenario=QUICK | {"learning": NO_LEARNING, "events": events}).finish(1)
+    assert "flcgrid: the plant died" in run.output
+    assert (run.summary["status"], run.summary["verdict"]) == ("failed", None)
+    assert run.summary["plant_stalled_s"] == pytest.approx(1, abs=0.3)
+    assert list(run.table.frame.unique()) == list(range(run.table.frame.max() + 1))
+    assert 2 < run.table.t_s.max() < 3.2
+    assert "<svg" in (run.folder / "report.html").read_text()
+
+
+def test_kills_by_hand_are_recorded_and_a_trainer_comes_back(tmp_path):
+    with Up(tmp_path, scenario=QUICK | {"duration_s": 8}) as run:
+        run.until("round", clients=10)
+        assert not any(
+            "torch" in each.path for each in run.service("flcgrid agent-1").memory_maps()
+        )
+        trainer = run.service("flcgrid trainer of agent-1")
+        assert os.sched_getscheduler(trainer.pid) == os.SCHED_IDLE
+        trainer.kill()
+        run.service("flcgrid central").send_signal(signal.SIGKILL)
+        wait_for(lambda: run.events("trainer"))
+        run.finish()
+    assert [(each["service"], each["cause"]) for each in run.summary["outages"]] == [
+        ("central", "exit")
+    ]
+    assert run.events("round")[-1]["clients"] == 10
+    assert set(run.rows(7, 8)["mode"]) == {"flc"}
+
+
+def test_the_paper_preset_runs_the_papers_network(tmp_path):
+    events = [fault(0.5, bus=17, trip="17-18"), act(4, "kill", "central")]
+    scenario = {"duration_s": 5, "events": events, "learning": {"round_every_s": 0.5}}
+    run = Up(tmp_path, "--preset", "paper", scenario=scenario).finish()
+    model = load_model(run.folder / "model.safetensors")
+    assert (model.card.kind, model.coefficients["hidden"].shape) == ("flc-paper", (3, 32, 6))
+    assert (run.rows(0, 0.75).storage_pu == 0).all()
+    rows = run.rows(4.5, 5, ["agent-2"]).dropna(subset="command_pu")
+    assert rows.model_version.min() > 0
+    rest_rad = run.rows(0, 0, ["agent-2"]).delta_rad.item()
+    law = -rows.pa_model_pu - 0.5 * rows.omega_pu - 0.005 * (rows.delta_rad - rest_rad)
+    assert rows.command_pu.to_numpy() == pytest.approx(law.to_numpy())

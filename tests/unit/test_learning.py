@@ -1,0 +1,157 @@
+import numpy as np
+import pytest
+import torch
+from flwr.app import Error, Message, MetricRecord, RecordDict
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.polynomial.chebyshev import chebval
+
+from flcgrid.agents.feed import Codec
+from flcgrid.errors import InputError
+from flcgrid.fl_server.app import PlainMean
+from flcgrid.kernels.chebykan import evaluate
+from flcgrid.kernels.control import Machine, residual, residual_scale
+from flcgrid.learning import flower_adapter
+from flcgrid.learning.chebykan import ChebyKAN
+from flcgrid.learning.labels import Answer, Labeller, Question, Sample
+from flcgrid.learning.model import load_model, untrained_coefficients
+from flcgrid.learning.replay import CALM_ROWS, Replay, read_samples
+from flcgrid.learning.training import BATCH, predict, train
+
+MACHINE = Machine(60.0, 2.0, 6.0, 0.0, 377.0, 360.0, 1.4)
+seeds = st.integers(0, 2**32)
+
+
+def vectors(size, bound):
+    return st.lists(st.floats(-bound, bound, width=32), min_size=size, max_size=size).map(np.array)
+
+
+def doubles(coefficients):
+    return [coefficients[name].astype(float) for name in ("hidden", "output")]
+
+
+def random_flc(seed, spread):
+    random, shapes = np.random.default_rng(seed), untrained_coefficients("flc", 0).items()
+    return {name: random.normal(0, spread, c.shape).astype(np.float32) for name, c in shapes}
+
+
+def test_the_papers_network_has_768_parameters_started_as_pytorch_would():
+    coefficients = untrained_coefficients("flc-paper", 1)
+    assert sum(layer.size for layer in coefficients.values()) == 768
+    torch.manual_seed(0)
+    for layer in coefficients.values():
+        expected = torch.nn.init.xavier_uniform_(torch.empty(layer.shape), gain=2**0.5)
+        assert np.abs(layer).max() == pytest.approx(float(expected.abs().max()), rel=0.03)
+
+
+@given(seeds, vectors(3, 1000))
+def test_the_compiled_network_equals_pytorchs_and_the_formula(seed, inputs):
+    coefficients, values = untrained_coefficients("flc-paper", seed), inputs
+    for layer in doubles(coefficients):
+        values = sum(chebval(np.tanh(x), edges.T) for x, edges in zip(values, layer, strict=True))
+    by_torch = ChebyKAN(coefficients).double()(torch.tensor(inputs[None])).item()
+    assert evaluate(*doubles(coefficients), inputs) == pytest.approx(values[0], abs=1e-10)
+    assert by_torch == pytest.approx(values[0], abs=1e-10)
+
+
+@given(seeds, vectors(5, 2))
+def test_the_residual_in_control_is_the_one_that_is_trained(seed, inputs):
+    coefficients = random_flc(seed, 0.02)
+    trained = predict("flc", ChebyKAN(coefficients).double(), torch.tensor(inputs[None])).item()
+    used = residual(*doubles(coefficients), inputs, MACHINE, 1 / 60)
+    assert used == pytest.approx(trained * residual_scale(MACHINE, 1 / 60), abs=1e-10)
+
+
+@given(seeds, vectors(5, 1024))
+def test_no_model_shifts_the_equilibrium_or_exceeds_its_limit(seed, inputs):
+    layers = doubles(random_flc(seed, 10.0))
+    assert residual(*layers, np.zeros(5), MACHINE, 1 / 60) == 0
+    assert abs(residual(*layers, inputs, MACHINE, 1 / 60)) <= 0.25 * MACHINE.mechanical_pu
+
+
+def test_training_takes_the_same_steps_as_pytorchs_adam():
+    samples = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
+    start = untrained_coefficients("flc-paper", 1)
+    trained, loss = train("flc-paper", start, samples, 5, 1e-3, np.random.default_rng(7))
+
+    network, rows = ChebyKAN(start), torch.tensor(samples)
+    assert loss == pytest.approx(((network(rows[:, :3]) - rows[:, 3]) ** 2).mean().item())
+    optimiser = torch.optim.Adam(network.parameters(), lr=1e-3)
+    for batch in np.random.default_rng(7).integers(500, size=(5, BATCH)):
+        optimiser.zero_grad()
+        ((network(rows[batch, :3]) - rows[batch, 3]) ** 2).mean().backward()
+        optimiser.step()
+    for name, expected in network.coefficients().items():
+        np.testing.assert_allclose(trained[name], expected, atol=1e-6)
+
+
+def labels(kind, answers, delay_s=0.0, lag=0):
+    """Each frame's label, when Pa is ten times the frame's number."""
+    labeller, found = Labeller(kind, rate=50), {}
+    for frame in range(12 + lag):
+        labeller.ask(Question(frame, (frame,), 1.0, 2.0, delay_s, True))
+        if (switchings := answers.get(frame - lag)) is not None:
+            for sample in labeller.answer(Answer(frame - lag, 10.0 * (frame - lag), switchings)):
+                found[sample.inputs[0]] = 2 * sample.target + 1
+    return found
+
+
+@pytest.mark.parametrize("lag", [0, 30])
+@pytest.mark.parametrize(("delay_s", "ahead", "last"), [(0.002, 0.6, 10), (0.03, 2.0, 9)])
+def test_flc_is_labelled_for_the_time_in_force_however_late_the_answers(lag, delay_s, ahead, last):
+    found = labels("flc", dict.fromkeys(range(12), 0), delay_s, lag)
+    assert found == pytest.approx({frame: 10 * (frame + ahead) for frame in range(3, last + 1)})
+
+
+def test_flc_paper_is_labelled_with_the_same_frame():
+    assert labels("flc-paper", {0: 0, 1: 1, 5: 2}, delay_s=0.002) == {0: 0, 1: 10, 5: 50}
+
+
+def test_no_label_spans_a_switching_or_a_missing_answer():
+    assert list(labels("flc", {frame: int(frame >= 6) for frame in range(12)})) == [3, 4, 9, 10]
+    assert list(labels("flc", dict.fromkeys(set(range(12)) - {6}, 0))) == [3, 4, 7, 8, 9, 10]
+
+
+def test_the_feed_carries_questions_and_answers_unchanged():
+    codec, question = Codec(2), Question(7, (0.1, -0.2), 1.5, 2.5, 0.003, True)
+    records = codec.question(question, -99.5) + codec.answer(Answer(7, 0.25, 3))
+    assert list(codec.decode(records)) == [(question, -99.5), Answer(7, 0.25, 3)]
+
+
+def test_a_disturbance_outlives_calm_and_a_restart(tmp_path):
+    path = tmp_path / "samples.npy"
+    Replay(path, 1).add(Sample((1.0,), 5.0, disturbed=True))
+    replay = Replay(path, 1)
+    replay.add(Sample((2.0,), 6.0, disturbed=True))
+    for _ in range(20_000):
+        replay.add(Sample((0.0,), 0.0, disturbed=False))
+    assert read_samples(path).tolist() == [[1, 5], [2, 6]] + [[0, 0]] * CALM_ROWS
+
+
+def test_the_mean_is_plain_whatever_the_clients_claim():
+    flower_adapter.app_context(0)
+
+    def reply(node, content):
+        sent = flower_adapter.unpack(flower_adapter.pack(Message(RecordDict(), node, "train")))
+        return Message(content, reply_to=sent)
+
+    def update(value, examples):
+        arrays = flower_adapter.to_record({"hidden": np.full(2, value, np.float32)})
+        metrics = MetricRecord({"loss": value, "num-examples": examples})
+        return RecordDict({"arrays": arrays, "metrics": metrics})
+
+    replies = [reply(1, update(1.0, 1)), reply(2, Error(0)), reply(3, update(3.0, 1000))]
+    arrays, metrics = PlainMean().aggregate_train(1, replies)
+    assert flower_adapter.from_record(arrays)["hidden"].tolist() == [2, 2]
+    assert (metrics["loss"], metrics["clients"]) == (2, 2)
+
+
+def test_a_model_file_reads_back_and_a_torn_one_is_refused(scenario_from, tmp_path):
+    model = scenario_from("rate = 30").untrained_model().updated(random_flc(1, 1.0), 12)
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(model.to_bytes())
+    assert load_model(path).card == model.card
+    np.testing.assert_equal(load_model(path).coefficients, model.coefficients)
+    path.write_bytes(model.to_bytes()[:-9])
+    with pytest.raises(InputError, match="is not a flcgrid model"):
+        load_model(path)

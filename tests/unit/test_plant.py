@@ -1,0 +1,156 @@
+"""The plant and the controllers in closed loop, on simulated time and without sockets."""
+
+import math
+
+import numpy as np
+import pytest
+
+from flcgrid.agents.controller import Controller
+from flcgrid.central_controller.gather import Gatherer
+from flcgrid.control.estimator import Estimator
+from flcgrid.grid.fleet import machine_constants
+from flcgrid.plant.faults import RecurringFaults
+from flcgrid.plant.plant import Plant
+from flcgrid.presets import PRESETS
+from flcgrid.scenario.load import find_scenario, load_scenario
+from flcgrid.wire.grid_pb2 import Breakers, Command
+
+F3 = 'duration_s = 6\n[[events]]\nat_s = 0.5\naction = "fault"\nbus = 22\ntrip = "21-22"\n'
+
+
+class Bench:
+    def __init__(self, scenario, grid):
+        self.events = []
+        self.plant = Plant(scenario, grid, self._event)
+
+    def _event(self, kind, message, t_s, **details):
+        self.events.append({"kind": kind, "t_s": t_s} | details)
+
+    def of_kind(self, kind):
+        return [event for event in self.events if event["kind"] == kind]
+
+    def command(self, machine, frame, power_pu, t_s):
+        command = Command(frame=frame, power_pu=power_pu, source=Command.LOCAL)
+        self.plant.command(machine, command, t_s, t_s)
+
+
+def closed_loop(scenario, grid, law, skipped=()):
+    bench, gatherer = Bench(scenario, grid), Gatherer(grid, 10)
+    machines = [machine_constants(grid, PRESETS[scenario.preset], i) for i in range(10)]
+    estimators = [Estimator(machine, scenario.untrained_model()) for machine in machines]
+    controllers = [Controller(machine, law.replace("cpfl", "none")) for machine in machines]
+    observed, answered = {}, {}
+    for k in range(360):
+        breakers, frames = bench.plant.sample(k, k / 60)
+        gatherer.breakers(breakers)
+        answers = [gatherer.angle(k, i, each.angle_rad) for i, each in enumerate(frames)][-1]
+        for i, frame in enumerate(frames if k not in skipped else ()):
+            reading = frame.angle_rad, frame.speed_pu, frame.storage_energy_pu_s
+            estimates = estimators[i].step(k / 60, *reading)
+            observed[k, i], answered[k, i] = estimates.observer_pu, answers[i].accelerating_pu
+            power = controllers[i].local_command(frame, estimates)
+            if law == "cpfl":
+                power = controllers[i].central_command(frame, answered[k, i], power, 0.0)
+            bench.command(i, k, power, k / 60)
+    rows = {(row.frame, int(row.agent[6:]) - 1): row for row in bench.plant.finish(6.0)}
+    return bench, rows, observed, answered
+
+
+@pytest.mark.parametrize("law", ["cpfl", "dpfl", "observer", "terminal", "flc"])
+def test_each_controller_holds_f3(scenario_from, grid, law):
+    bench, *_ = closed_loop(scenario_from(F3), grid, law)
+    assert bench.plant.verdict == "stable"
+    assert 0.5 < bench.of_kind("settled")[0]["settling_s"] < 3
+
+
+@pytest.mark.parametrize("law", ["none", "zero", "hold"])
+def test_f3_is_lost_without_a_working_fallback(scenario_from, grid, law):
+    bench, *_ = closed_loop(scenario_from(F3), grid, law)
+    assert bench.plant.verdict == "unstable"
+    assert bench.of_kind("settled")[0]["settling_s"] is None
+
+
+def test_the_centre_answers_with_the_true_accelerating_power(scenario_from, grid):
+    _, rows, _, answered = closed_loop(scenario_from(F3), grid, "cpfl")
+    assert answered == {key: row.pa_true_pu for key, row in rows.items()}
+
+
+def test_the_observer_gives_the_mean_since_the_last_frame_that_it_saw(scenario_from, grid):
+    _, rows, observed, _ = closed_loop(scenario_from(F3), grid, "observer", skipped={50})
+    for k, i in observed:
+        if k > 0:
+            before = 49 if k == 51 else k - 1
+            assert observed[k, i] == pytest.approx(rows[before, i].pa_in_force_pu, abs=1e-3)
+
+
+def test_frames_near_a_switching_are_marked(scenario_from, grid):
+    _, rows, *_ = closed_loop(scenario_from(F3), grid, "cpfl")
+    # The fault begins at frame 30 and is cleared at frame 39, and 50 ms is three frames.
+    assert [k for k in range(360) if rows[k, 0].near_switching] == [30, 31, 32, 39, 40, 41]
+
+
+def test_untrained_flc_is_the_observer(scenario_from, grid):
+    assert (
+        closed_loop(scenario_from(F3), grid, "flc")[1:]
+        == closed_loop(scenario_from(F3), grid, "observer")[1:]
+    )
+
+
+def test_a_command_acts_from_its_arrival_until_the_watchdog(scenario_from, grid):
+    bench = Bench(scenario_from("duration_s = 1"), grid)
+    bench.plant.sample(0, 0.0)
+    bench.command(2, 0, 1.0, 0.004)
+    energies = [bench.plant.sample(k, k / 60)[1][2].storage_energy_pu_s for k in range(1, 20)]
+    assert energies[0] == pytest.approx(1 / 60 - 0.004)
+    assert energies[-1] == pytest.approx(7 / 60 - 0.004)
+    assert [event["agent"] for event in bench.of_kind("watchdog")] == ["agent-3"]
+
+
+@pytest.mark.parametrize(("frame", "power_pu"), [(9, math.nan), (9, math.inf), (0, 1.0), (99, 1.0)])
+def test_a_stale_or_senseless_command_does_nothing(scenario_from, grid, frame, power_pu):
+    bench = Bench(scenario_from("duration_s = 1"), grid)
+    for k in range(10):
+        bench.plant.sample(k, k / 60)
+    bench.command(0, frame, power_pu, 0.155)
+    assert bench.plant.sample(10, 10 / 60)[1][0].storage_energy_pu_s == 0
+
+
+def test_an_endless_run_resets_a_lost_grid_and_goes_on(grid):
+    bench = Bench(load_scenario(find_scenario("endless")), grid)
+    frames = [bench.plant.sample(k, k / 60)[1][0] for k in range(60 * 120)]
+    losses, resets = bench.of_kind("lost"), bench.of_kind("reset")
+    assert len(losses) > 1
+    assert [round(b["t_s"] - a["t_s"]) for a, b in zip(losses, resets, strict=False)] == [1] * len(
+        resets
+    )
+    assert frames[-1].epoch == len(resets)
+    assert len(bench.of_kind("fault")) == 15
+    after = frames[round(60 * resets[0]["t_s"])]
+    assert (after.angle_rad, after.speed_pu) == (grid.rest_angle_rad[0], 0)
+    assert bench.plant.verdict == "unstable"
+
+
+def test_recurring_faults_keep_the_test_faults_for_a_failover(grid):
+    scenario = load_scenario(find_scenario("endless"))
+    faults = RecurringFaults(grid.case, scenario.recurring, scenario.seed)
+
+    def trips(count, all_local):
+        drawn = (faults.due(math.inf, all_local) for _ in range(count))
+        return [grid.case.branch_name(each.branch) for each in drawn]
+
+    taught = set(trips(200, all_local=False))
+    assert len(taught) == 31
+    assert not taught & {"10-11", "21-22", "28-29", "5-8"}
+    assert [trip == "21-22" for trip in trips(3, all_local=True)] == [True, False, False]
+
+
+def test_the_centre_needs_every_angle_and_the_breakers(grid):
+    gatherer = Gatherer(grid, window=5)
+    for machine in (*range(9), 0):
+        assert gatherer.angle(1, machine, grid.rest_angle_rad[machine]) == []
+    assert gatherer.angle(1, 9, math.nan) == []
+    assert gatherer.absent(1) == [9]
+    assert gatherer.angle(1, 9, grid.rest_angle_rad[9]) == []
+    assert gatherer.lacks_only_breakers(1)
+    answers = gatherer.breakers(Breakers(frame=1))
+    np.testing.assert_array_equal([each.accelerating_pu for each in answers], np.zeros(10))
