@@ -16,18 +16,17 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: install
-	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/live.py $(ARGS)
 
 # Regenerate flcgrid/wire from protos/.
-protos: OUT ?= .
-protos:
+protos: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iflcgrid/wire=protos \
-		--python_out=$(OUT) --mypy_out=quiet:$(OUT) protos/*.proto
+		--python_out=. --mypy_out=quiet:. protos/*.proto
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iflcgrid/wire=protos \
-		--grpc_python_out=$(OUT) --mypy_grpc_out=quiet:$(OUT) protos/central.proto protos/learning.proto
+		--grpc_python_out=. --mypy_grpc_out=quiet:. protos/central.proto protos/learning.proto
 
 # Move every dependency to its newest allowed version.
 lock: .bootstrap/.installed

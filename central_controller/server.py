@@ -39,9 +39,15 @@ class Central:
         self._absent: list[int] = []
 
     def run(self) -> None:
-        service = self._service
-        listen(self._server, service.settings.addresses.central)
+        listen(self._server, self._service.settings.addresses.central)
         self._server.start()
+        try:
+            self._answer_until_stopped()
+        finally:
+            self._server.stop()
+
+    def _answer_until_stopped(self) -> None:
+        service = self._service
         service.ready("ready: answering the agents' queries")
         quiet_until_s = service.time.now_s() + 3 * OVERDUE_S  # while the agents reconnect
         while not service.stopping.is_set():

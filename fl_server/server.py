@@ -55,6 +55,8 @@ def serve(service: Service) -> None:
 
     def on_round(done: Round) -> None:
         nonlocal clients
+        if service.stopping.is_set():
+            return  # the agents left in the middle of it
         number = done.model.card.version
         service.models.append(done.model.to_bytes())
         service.event(

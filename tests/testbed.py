@@ -117,6 +117,7 @@ class Up(Results):
         with self:
             assert self.process.wait(600) == status, self.output
         assert not self.processes()
+        assert not any("asking it to stop" in log.read_text() for log in self.folder.glob("logs/*"))
         return self
 
     def processes(self):

@@ -31,7 +31,7 @@ def bus_voltages(case: Case) -> ComplexArray:
             return voltage
         # S_i = Σ_k T_ik with T_ik = V_i·conj(Y_ik·V_k), so both derivatives follow from T.
         terms = sparse.diags_array(voltage) @ y.conj() @ sparse.diags_array(voltage.conj())
-        own = sparse.diags_array(power)
+        own = sparse.diags_array(np.asarray(power))
         by_angle = sparse.csr_array(1j * (own - terms))[:, free_angle]
         by_log_magnitude = sparse.csr_array(own + terms)[:, free_magnitude]
         both = sparse.csr_array(sparse.hstack([by_angle, by_log_magnitude]))

@@ -89,6 +89,10 @@ class Supervised:
                 life.handle.resume()  # so that it can hand in its last rows
             life.handle.terminate()
         if not life.ended.wait(patience_s):
+            if patience_s:
+                self._tell(
+                    Printed(self.name, f"killed, after {patience_s:g} s of asking it to stop")
+                )
             life.handle.kill()
             life.ended.wait(CONFIRM_S)
 

@@ -16,7 +16,7 @@ from grpc._cython import cygrpc as core  # type: ignore[attr-defined]
 type Options = Sequence[tuple[str, int]]
 
 BACKLOG = 8  # messages waiting for a peer that has stopped reading; more are dropped
-_OPENED, _RECEIVED, _SENT, _CLOSED, _CALLED = range(5)
+_OPENED, _RECEIVED, _SENT, _CLOSED, _CALLED, _STOPPED = range(6)
 
 
 class _Sender:
@@ -145,6 +145,13 @@ class StreamServer:
                 self._await_call()
                 self._accept(event)
         return None
+
+    def stop(self) -> None:
+        """A started server must be stopped, or freeing it blocks for ever."""
+        self._server.shutdown(self._events, (_STOPPED, None))
+        self._server.cancel_all_calls()
+        while self._events.poll().tag[0] != _STOPPED:
+            pass
 
     def _await_call(self) -> None:
         self._server.request_call(self._events, self._events, (_CALLED, None))

@@ -101,7 +101,7 @@ def _mark_events(axes: list[Axes], summary: Summary) -> None:
             panel.axvspan(outage["from_s"], outage["to_s"] or end_s, color=ORANGE, alpha=0.1, lw=0)
     place: dict[str, Any] = {"transform": top.get_xaxis_transform(), "fontsize": 8}
     for row, outage in enumerate(summary["outages"] if len(summary["outages"]) <= 8 else ()):
-        top.text(outage["from_s"], 0.02 + 0.08 * (row % 3), f" {outage['service']} down", **place)
+        top.text(outage["from_s"], 0.93 - 0.08 * (row % 3), f" {outage['service']} down", **place)
     for fault in summary["faults"] if len(summary["faults"]) <= 16 else ():
         top.text(fault["at_s"], 1.01, f"bus {fault['bus']}", ha="center", **place)
         for panel in axes:
@@ -173,7 +173,11 @@ def latency(run: Run, tally: Tally, traces: Traces) -> Figure:
         if (values := tally.latencies_ms(column)).size:
             slower = np.geomspace(1, 1 / values.size, 400)
             tail.semilogy(
-                np.quantile(values, 1 - slower), 100 * slower, style, color=colour, label=label
+                np.quantile(values, 1 - slower, method="higher"),
+                100 * slower,
+                style,
+                color=colour,
+                label=label,
             )
     tail.set(xlabel="Latency (ms)", ylabel="Frames that took longer (%)")
     tail.set_xlim(left=0)

@@ -54,9 +54,10 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     for event in summary["events"]:
         if not event["confirmed"] and event["at_s"] < summary["duration_s"]:
             yield "No effect", f"{event['action']} {event['target']} at {event['at_s']:g} s"
+    yield "Learning", _learning(summary["learning"]["rounds"])
     if fault := showcase(summary):
         yield "Fault", _fault(fault)
-    yield "Learning", _learning(summary["learning"]["rounds"], fault)
+        yield "Pa error", _error(fault)
     yield "Frames", _frames(summary)
     latency = summary["latency_ms"]["pmu_to_command"]
     if latency["p50"] is not None:
@@ -103,15 +104,17 @@ def _fault(fault: dict[str, Any]) -> str:
     return f"{fault_name(fault)} at {fault['at_s']:g} s{unseen}, {control}: {outcome}"
 
 
-def _learning(rounds: list[dict[str, Any]], fault: dict[str, Any] | None) -> str:
+def _error(fault: dict[str, Any]) -> str:
+    causal = "{model:.4f} pu learned, {untrained:.4f} pu untrained".format(**fault["pa_rmse_pu"])
+    whole = "{model:.3f} and {untrained:.3f}".format(**fault["pa_rmse_all_pu"])
+    return f"{causal} ({whole} with the frames at switchings)"
+
+
+def _learning(rounds: list[dict[str, Any]]) -> str:
     if not rounds:
         return "no federated rounds"
     clients, count = Counter(each["clients"] for each in rounds).most_common(1)[0]
-    text = f"{len(rounds)} rounds, {count} of them with {clients} agents"
-    if fault:
-        error = "{model:.4f} pu learned, {untrained:.4f} pu untrained".format(**fault["pa_rmse_pu"])
-        text += f". Pa error on that fault: {error}"
-    return text
+    return f"{len(rounds)} federated rounds, {count} of them with {clients} agents"
 
 
 def _frames(summary: Summary) -> str:

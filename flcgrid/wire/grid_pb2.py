@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66lcgrid/wire/grid.proto\x12\x07\x66lcgrid\"\xa0\x01\n\x08PmuFrame\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x11\n\tangle_rad\x18\x03 \x01(\x01\x12\x10\n\x08speed_pu\x18\x04 \x01(\x01\x12\x1b\n\x13storage_energy_pu_s\x18\x05 \x01(\x01\x12\x19\n\x11terminal_power_pu\x18\x06 \x01(\x01\x12\x19\n\x11\x61\x63tuation_delay_s\x18\x07 \x01(\x02\"\x99\x01\n\x08\x42reakers\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x12\n\nswitchings\x18\x02 \x01(\r\x12\'\n\x06\x66\x61ults\x18\x03 \x03(\x0b\x32\x17.flcgrid.Breakers.Fault\x12\x15\n\ropen_branches\x18\x04 \x03(\r\x1a*\n\x05\x46\x61ult\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x14\n\x0creactance_pu\x18\x02 \x01(\x01\"W\n\x07ToPlant\x12\x1f\n\x05hello\x18\x01 \x01(\x0b\x32\x0e.flcgrid.HelloH\x00\x12#\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x10.flcgrid.CommandH\x00\x42\x06\n\x04\x62ody\"\x17\n\x05Hello\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x7f\n\x07\x43ommand\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x10\n\x08power_pu\x18\x02 \x01(\x01\x12\'\n\x06source\x18\x03 \x01(\x0e\x32\x17.flcgrid.Command.Source\"*\n\x06Source\x12\x08\n\x04NONE\x10\x00\x12\x0b\n\x07\x43\x45NTRAL\x10\x01\x12\t\n\x05LOCAL\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66lcgrid/wire/grid.proto\x12\x07\x66lcgrid\"\x98\x02\n\x08PmuFrame\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x16\n\tangle_rad\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08speed_pu\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12 \n\x13storage_energy_pu_s\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11terminal_power_pu\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x1e\n\x11\x61\x63tuation_delay_s\x18\x07 \x01(\x02H\x04\x88\x01\x01\x42\x0c\n\n_angle_radB\x0b\n\t_speed_puB\x16\n\x14_storage_energy_pu_sB\x14\n\x12_terminal_power_puB\x14\n\x12_actuation_delay_s\"\x99\x01\n\x08\x42reakers\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x12\n\nswitchings\x18\x02 \x01(\r\x12\'\n\x06\x66\x61ults\x18\x03 \x03(\x0b\x32\x17.flcgrid.Breakers.Fault\x12\x15\n\ropen_branches\x18\x04 \x03(\r\x1a*\n\x05\x46\x61ult\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x14\n\x0creactance_pu\x18\x02 \x01(\x01\"W\n\x07ToPlant\x12\x1f\n\x05hello\x18\x01 \x01(\x0b\x32\x0e.flcgrid.HelloH\x00\x12#\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x10.flcgrid.CommandH\x00\x42\x06\n\x04\x62ody\"\x17\n\x05Hello\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x91\x01\n\x07\x43ommand\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x15\n\x08power_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\'\n\x06source\x18\x03 \x01(\x0e\x32\x17.flcgrid.Command.Source\"*\n\x06Source\x12\x08\n\x04NONE\x10\x00\x12\x0b\n\x07\x43\x45NTRAL\x10\x01\x12\t\n\x05LOCAL\x10\x02\x42\x0b\n\t_power_pub\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,17 +32,17 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flcgrid.wire.grid_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PMUFRAME']._serialized_start=37
-  _globals['_PMUFRAME']._serialized_end=197
-  _globals['_BREAKERS']._serialized_start=200
-  _globals['_BREAKERS']._serialized_end=353
-  _globals['_BREAKERS_FAULT']._serialized_start=311
-  _globals['_BREAKERS_FAULT']._serialized_end=353
-  _globals['_TOPLANT']._serialized_start=355
-  _globals['_TOPLANT']._serialized_end=442
-  _globals['_HELLO']._serialized_start=444
-  _globals['_HELLO']._serialized_end=467
-  _globals['_COMMAND']._serialized_start=469
-  _globals['_COMMAND']._serialized_end=596
-  _globals['_COMMAND_SOURCE']._serialized_start=554
-  _globals['_COMMAND_SOURCE']._serialized_end=596
+  _globals['_PMUFRAME']._serialized_end=317
+  _globals['_BREAKERS']._serialized_start=320
+  _globals['_BREAKERS']._serialized_end=473
+  _globals['_BREAKERS_FAULT']._serialized_start=431
+  _globals['_BREAKERS_FAULT']._serialized_end=473
+  _globals['_TOPLANT']._serialized_start=475
+  _globals['_TOPLANT']._serialized_end=562
+  _globals['_HELLO']._serialized_start=564
+  _globals['_HELLO']._serialized_end=587
+  _globals['_COMMAND']._serialized_start=590
+  _globals['_COMMAND']._serialized_end=735
+  _globals['_COMMAND_SOURCE']._serialized_start=680
+  _globals['_COMMAND_SOURCE']._serialized_end=722
 # @@protoc_insertion_point(module_scope)

@@ -4,6 +4,7 @@ isort:skip_file
 The plant's links, over ZeroMQ. The plant binds one ROUTER socket. Each peer connects a DEALER
 whose routing id is its service name: "central", "agent-1", ...
 Powers are per unit on the system base. Frame k is sampled at exactly k / rate seconds.
+Readings are `optional` so that a zero is sent too, and a message's size does not vary with them.
 """
 
 from collections import abc as _abc
@@ -52,17 +53,36 @@ class PmuFrame(_message.Message):
         *,
         frame: _builtins.int = ...,
         epoch: _builtins.int = ...,
-        angle_rad: _builtins.float = ...,
-        speed_pu: _builtins.float = ...,
-        storage_energy_pu_s: _builtins.float = ...,
-        terminal_power_pu: _builtins.float = ...,
-        actuation_delay_s: _builtins.float = ...,
+        angle_rad: _builtins.float | None = ...,
+        speed_pu: _builtins.float | None = ...,
+        storage_energy_pu_s: _builtins.float | None = ...,
+        terminal_power_pu: _builtins.float | None = ...,
+        actuation_delay_s: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_terminal_power_pu", b"_terminal_power_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "terminal_power_pu", b"terminal_power_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "terminal_power_pu", b"terminal_power_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_terminal_power_pu", b"_terminal_power_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "terminal_power_pu", b"terminal_power_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__actuation_delay_s: _TypeAlias = _typing.Literal["actuation_delay_s"]  # noqa: Y015
+    _WhichOneofArgType__actuation_delay_s: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s"]  # noqa: Y015
+    _WhichOneofReturnType__angle_rad: _TypeAlias = _typing.Literal["angle_rad"]  # noqa: Y015
+    _WhichOneofArgType__angle_rad: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad"]  # noqa: Y015
+    _WhichOneofReturnType__speed_pu: _TypeAlias = _typing.Literal["speed_pu"]  # noqa: Y015
+    _WhichOneofArgType__speed_pu: _TypeAlias = _typing.Literal["_speed_pu", b"_speed_pu"]  # noqa: Y015
+    _WhichOneofReturnType__storage_energy_pu_s: _TypeAlias = _typing.Literal["storage_energy_pu_s"]  # noqa: Y015
+    _WhichOneofArgType__storage_energy_pu_s: _TypeAlias = _typing.Literal["_storage_energy_pu_s", b"_storage_energy_pu_s"]  # noqa: Y015
+    _WhichOneofReturnType__terminal_power_pu: _TypeAlias = _typing.Literal["terminal_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__terminal_power_pu: _TypeAlias = _typing.Literal["_terminal_power_pu", b"_terminal_power_pu"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__actuation_delay_s) -> _WhichOneofReturnType__actuation_delay_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__angle_rad) -> _WhichOneofReturnType__angle_rad | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__speed_pu) -> _WhichOneofReturnType__speed_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_energy_pu_s) -> _WhichOneofReturnType__storage_energy_pu_s | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__terminal_power_pu) -> _WhichOneofReturnType__terminal_power_pu | None: ...
 
 Global___PmuFrame: _TypeAlias = PmuFrame  # noqa: Y015
 
@@ -124,7 +144,7 @@ Global___Breakers: _TypeAlias = Breakers  # noqa: Y015
 
 @_typing.final
 class ToPlant(_message.Message):
-    """Agent or centre to plant."""
+    """Any other service to plant."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -152,7 +172,7 @@ Global___ToPlant: _TypeAlias = ToPlant  # noqa: Y015
 
 @_typing.final
 class Hello(_message.Message):
-    """Repeated until frames arrive. The first frame waits for a hello from every peer."""
+    """Repeated until frames arrive. The first frame waits for a hello from every service."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -202,13 +222,15 @@ class Command(_message.Message):
         self,
         *,
         frame: _builtins.int = ...,
-        power_pu: _builtins.float = ...,
+        power_pu: _builtins.float | None = ...,
         source: Global___Command.Source.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu", "power_pu", b"power_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame", b"frame", "power_pu", b"power_pu", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu", "frame", b"frame", "power_pu", b"power_pu", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__power_pu: _TypeAlias = _typing.Literal["power_pu"]  # noqa: Y015
+    _WhichOneofArgType__power_pu: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__power_pu) -> _WhichOneofReturnType__power_pu | None: ...
 
 Global___Command: _TypeAlias = Command  # noqa: Y015

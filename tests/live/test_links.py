@@ -69,7 +69,7 @@ def run(tmp_path_factory):
             iter(()), metadata=[("agent", "x")], wait_for_ready=True
         )
         refusal = stranger.code()
-        assert [service.wait(120) for service in services] == [0] * 14
+        assert [service.wait(90) for service in services] == [0] * 14
     (folder,) = (scratch / "runs").iterdir()
     run = Results(folder)
     run.refusal = refusal

@@ -1,0 +1,126 @@
+"""Measures the live testbed with training running. docs/benchmarks.md has the method."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import psutil
+import tomli_w
+
+from flcgrid.launch.containers import RUN_LABEL
+from flcgrid.launch.image import IMAGE, engine, ensure_image
+
+type Figures = dict[str, list[float]]
+
+FAULTS = {"every_s": 8, "avoid": ["10-11", "21-22", "28-29", "5-8"]}
+OUTAGES = [("kill", "restart"), ("freeze", "resume")] * 3
+CYCLE_S = 8
+
+
+def run(
+    scenario: dict[str, Any], runtime: str, at_end: Callable[[int], None] | None = None
+) -> dict[str, Any]:
+    """`at_end` gets the launcher's process id during the run's last fault."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path, out = Path(scratch, "scenario.toml"), Path(scratch, "run")
+        path.write_text(tomli_w.dumps(scenario | {"recurring": FAULTS}))
+        command = [sys.executable, "-m", "flcgrid", "up", str(path), f"--out={out}"]
+        with subprocess.Popen([*command, "--runtime", runtime], stdout=subprocess.PIPE) as up:
+            for line in up.stdout or ():
+                fault_s = float(line.split()[0]) if b"plant      fault at" in line else 0
+                if at_end and fault_s > scenario["duration_s"] - CYCLE_S:
+                    at_end(up.pid)
+        if up.returncode:
+            sys.exit(up.returncode)
+        return dict(json.loads((out / "summary.json").read_text()))
+
+
+def memory_gb(launcher: int, runtime: str) -> float:
+    """Proportional set size, which counts a shared page once."""
+    roots = [psutil.Process(launcher)]
+    if runtime == "docker":
+        containers = engine().containers.list(filters={"label": RUN_LABEL})
+        roots += [psutil.Process(each.attrs["State"]["Pid"]) for each in containers]
+    everyone = {each for root in roots for each in (root, *root.children(recursive=True))}
+    return sum(each.memory_full_info().pss for each in everyone) / 1e9
+
+
+def healthy(runtime: str, seconds: float, seed: int) -> Figures:
+    summary = run({"duration_s": seconds, "seed": seed}, runtime)
+    frames, latency = summary["frames"], summary["latency_ms"]["pmu_to_command"]
+    return {
+        "PMU to command, median (ms)": [latency["p50"]],
+        "PMU to command, p99 (ms)": [latency["p99"]],
+        "late or uncommanded (%)": [
+            100 * (frames["late"] + frames["uncommanded"]) / frames["sent"]
+        ],
+        "from the centre (%)": [100 * frames["from_central"] / frames["sent"]],
+        "plant stood still (s)": [summary["plant_stalled_s"]],
+        "federated rounds": [len(summary["learning"]["rounds"])],
+        "processor (cores)": [summary["cpu_s"] / summary["duration_s"]],
+        "first frame after (s)": [summary["startup_s"]],
+    }
+
+
+def failover(runtime: str) -> Figures:
+    events = [
+        # A different point of the frame each time, since the switch can only follow a frame.
+        {"at_s": CYCLE_S * i + at_s + i / 360, "action": action, "target": "central"}
+        for i, actions in enumerate(OUTAGES)
+        for at_s, action in zip((1, 2), actions, strict=True)
+    ]
+    memory: list[float] = []
+    scenario = {"duration_s": CYCLE_S * (len(OUTAGES) + 1), "events": events}
+    # Memory is read in this run's quiet end, because reading it holds the services up.
+    summary = run(scenario, runtime, lambda pid: memory.append(memory_gb(pid, runtime)))
+
+    def slowest_s(to: str, after_s: float) -> float:
+        first: dict[str, float] = {}
+        for switch in summary["switches"]:
+            if switch["to"] == to and switch["t_s"] >= after_s:
+                first.setdefault(switch["agent"], switch["t_s"] - after_s)
+        return max(first.values()) if len(first) == 10 else float("inf")
+
+    outages = [each for each in summary["outages"] if each["service"] == "central"]
+    return {
+        **{
+            f"last switch after a {cause} (ms)": [
+                1000 * slowest_s("flc", each["from_s"])
+                for each in outages
+                if each["cause"] == cause
+            ]
+            for cause in ("kill", "freeze")
+        },
+        "last hand-back after ready (s)": [slowest_s("cpfl", each["to_s"]) for each in outages],
+        "uncommanded over all failovers": [summary["frames"]["uncommanded"]],
+        "memory (GB)": memory,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runtime", choices=["process", "docker"], default="process")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seconds", type=float, default=60)
+    options = parser.parse_args()
+    figures: Figures = {}
+    if options.runtime == "docker":
+        ensure_image(engine(), print)
+        figures["image (GB)"] = [engine().images.get(IMAGE).attrs["Size"] / 1e9]
+    figures |= failover(options.runtime)  # first, so that the timed starts below are warm
+    for seed in range(1, options.runs + 1):
+        for name, values in healthy(options.runtime, options.seconds, seed).items():
+            figures.setdefault(name, []).extend(values)
+    print(f"{options.runtime}, {psutil.cpu_count()} cores".ljust(36) + "  median   least    most")
+    for name, values in figures.items():
+        print(f"{name:<36}{statistics.median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")
+
+
+if __name__ == "__main__":
+    main()
