@@ -13,9 +13,10 @@ x-service: &service
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [testbed]
-  # A dead peer's name must fail at once, and not be asked of a resolver outside.
+  # A dead peer's name must fail quickly, and not be asked of a resolver outside.
   dns: 127.0.0.1
   dns_search: .
+  dns_opt: ["timeout:1", "attempts:1"]
   volumes:
     - &scenarios ./scenarios:/scenarios:ro
     # One copy of the libraries in memory, also on storage drivers that would keep fourteen.

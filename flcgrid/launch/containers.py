@@ -133,8 +133,9 @@ class Containers:
                 cpu_shares=CPU_SHARES.get(service, 1024),
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges:true"],
-                dns=["127.0.0.1"],  # a dead peer's name must fail at once, not be asked outside
+                dns=["127.0.0.1"],  # a dead peer's name must fail quickly, not be asked outside
                 dns_search=["."],
+                dns_opt=["timeout:1", "attempts:1"],
             ),
             networking_config=api.create_networking_config(
                 {self._network: api.create_endpoint_config(aliases=[service])}

@@ -1,5 +1,6 @@
 """Reads a scenario file, fills in every default, and refuses one that cannot run."""
 
+import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
@@ -59,7 +60,9 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8 text. Save it as UTF-8.") from None
     except ValueError as error:
-        raise InputError(f"it is not valid TOML. {error}.") from None
+        where = re.search(r"at line (\d+)", str(error))
+        line = f": {text.split('\n')[int(where[1]) - 1]!r:.80}" if where else ""
+        raise InputError(f"it is not valid TOML. {error}{line}.") from None
     except RecursionError:
         raise InputError("its tables or lists are nested too deeply.") from None
     if not keys:

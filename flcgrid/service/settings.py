@@ -1,10 +1,11 @@
 """A service's settings, all from its environment. docs/deployment.md lists the variables."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+
+from platformdirs import user_state_path
 
 from flcgrid.links.addresses import Addresses
 from flcgrid.scenario.load import find_scenario, load_scenario
@@ -35,6 +36,6 @@ class Settings:
                 preset=os.environ.get("FLCGRID_PRESET", "").lower() or None,
             ),
             addresses=Addresses.from_environment(),
-            state=Path(os.environ.get("FLCGRID_STATE") or Path(tempfile.gettempdir(), "flcgrid")),
+            state=Path(os.environ.get("FLCGRID_STATE") or user_state_path("flcgrid")),
             supervised=bool(os.environ.get("FLCGRID_SUPERVISED")),
         )

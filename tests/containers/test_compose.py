@@ -123,6 +123,7 @@ def test_containers_are_confined_and_healthy(run):
         assert container["State"]["Health"]["Status"] == "healthy" or service == "central"
         # `flcgrid up --runtime docker` must measure the same deployment.
         assert container["HostConfig"]["CpuShares"] == CPU_SHARES.get(service, 0)
+        assert container["HostConfig"]["DnsOptions"] == ["timeout:1", "attempts:1"]
         addresses = {"=".join(pair) for pair in ADDRESSES.to_environment().items()}
         assert addresses <= set(container["Config"]["Env"])
 

@@ -74,7 +74,7 @@ def test_a_shorter_duration_drops_later_events(scenario_from):
         (FAULT.replace("= 2", "= -2"), "at_s should be greater than or equal to 0, not -2."),
         (FAULT.replace("= 2", "= nan"), "at_s should be a finite number, not nan."),
         (FAULT.replace("= 2", "= true"), "at_s should be a valid number"),
-        (FAULT.replace("= 2", "= 2,5"), "it is not valid TOML"),
+        (FAULT.replace("= 2", "= 2,5"), "(at line 2, column 9): 'at_s = 2,5'."),
         (FAULT.replace("= 2", "= 60"), "at_s is 60, but the run ends at 60 s."),
         (FAULT.replace("bus", "buss"), "event 1: unknown key 'buss'. Did you mean 'bus'?"),
         (FAULT.replace("bus = 17", ""), "event 1: bus is missing."),
