@@ -1,9 +1,10 @@
 import importlib
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
-from grpc_tools import protoc
 
 from flcgrid.record.table import SCHEMA
 from flcgrid.wire.grid_pb2 import Command
@@ -14,7 +15,9 @@ ROOT = Path(__file__).parents[2]
 @pytest.mark.parametrize("proto", sorted(ROOT.glob("protos/*.proto")), ids=lambda path: path.name)
 def test_the_generated_code_is_up_to_date(proto, tmp_path):
     out = tmp_path / "descriptors"
-    assert not protoc.main(["", f"-Iflcgrid/wire={proto.parent}", f"-o{out}", str(proto)])
+    # In a process of its own: the compiler's protobuf library clashes with PyTorch's.
+    protoc = [sys.executable, "-m", "grpc_tools.protoc"]
+    subprocess.run([*protoc, f"-Iflcgrid/wire={proto.parent}", f"-o{out}", proto], check=True)
     (fresh,) = FileDescriptorSet.FromString(out.read_bytes()).file
     for message in fresh.message_type:
         for field in (each for kind in (message, *message.nested_type) for each in kind.field):
