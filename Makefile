@@ -19,7 +19,8 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 bench: install
-	$(BIN)/python benchmarks/live.py $(ARGS)
+	$(BIN)/python benchmarks/offline.py $(if $(PEER),--peer "$(PEER)")
+	$(BIN)/python benchmarks/live.py
 
 # Regenerate flcgrid/wire from protos/.
 protos: install

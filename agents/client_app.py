@@ -10,10 +10,10 @@ from flwr.clientapp import ClientApp
 from flcgrid.files import replace_file
 from flcgrid.learning.flower_adapter import from_record, to_record
 from flcgrid.learning.model import Model, ModelCard
-from flcgrid.learning.replay import read_samples
+from flcgrid.learning.replay import SAMPLES_FILE, read_samples
 from flcgrid.learning.training import train
 
-from .state import MODEL_FILE, SAMPLES_FILE
+from .state import MODEL_FILE
 
 torch.set_num_threads(1)
 
@@ -34,6 +34,7 @@ def local_round(message: Message, context: Context) -> Message:
     samples = read_samples(state / SAMPLES_FILE)
     if not len(samples):
         return Message(Error(0, "no answers from the centre to learn from"), reply_to=message)
+    samples[:, :-1] *= card.scale
     seed = (int(str(config["seed"])), int(context.node_config["number"]), card.version)
     coefficients, loss = train(
         card.kind,

@@ -13,8 +13,6 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from flcgrid.control.estimator import Estimator
 from flcgrid.errors import RunError
 from flcgrid.learning.labels import Answer, Question
@@ -120,7 +118,7 @@ class Learner:
         if written_ns == self._model_written_ns:
             return
         self._model_written_ns, model = written_ns, load_model(path)
-        if all(np.isfinite(layer).all() for layer in model.coefficients.values()):
+        if model.finite:
             self._estimator.use(model)
             self.version = model.card.version
         else:

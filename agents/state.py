@@ -1,5 +1,4 @@
 """The files in an agent's state folder. They outlive the agent, for its restart."""
 
 MODEL_FILE = "model.safetensors"  # the newest averaged model
-SAMPLES_FILE = "samples.npy"
 READY_FILE = "trainer.ready"

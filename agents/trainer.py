@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flcgrid.learning.labels import Answer, Labeller
 from flcgrid.learning.model import INPUTS
-from flcgrid.learning.replay import Replay
+from flcgrid.learning.replay import SAMPLES_FILE, Replay
 from flcgrid.links.clock import PlantTime
 from flcgrid.scenario.schema import Scenario
 from flcgrid.service.entry import die_with_any_thread
@@ -18,7 +18,6 @@ from flcgrid.service.pacer import between_frames
 from flcgrid.service.settings import Settings
 
 from .feed import Codec
-from .state import SAMPLES_FILE
 
 
 def main(name: str, state: Path) -> None:

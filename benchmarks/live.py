@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import psutil
 import tomli_w
 
@@ -38,7 +39,8 @@ def run(
                     at_end(up.pid)
         if up.returncode:
             sys.exit(up.returncode)
-        return dict(json.loads((out / "summary.json").read_text()))
+        missed = pd.read_parquet(out / "frames.parquet", filters=[("source", "==", "none")])
+        return {"missed_s": list(missed["t_s"]), **json.loads((out / "summary.json").read_text())}
 
 
 def memory_gb(launcher: int, runtime: str) -> float:
@@ -87,6 +89,9 @@ def failover(runtime: str) -> Figures:
                 first.setdefault(switch["agent"], switch["t_s"] - after_s)
         return max(first.values()) if len(first) == 10 else float("inf")
 
+    def missed(from_s: float, for_s: float) -> int:
+        return sum(-1 / 60 <= t_s - from_s < for_s - 1 / 60 for t_s in summary["missed_s"])
+
     outages = [each for each in summary["outages"] if each["service"] == "central"]
     return {
         **{
@@ -98,7 +103,8 @@ def failover(runtime: str) -> Figures:
             for cause in ("kill", "freeze")
         },
         "last hand-back after ready (s)": [slowest_s("cpfl", each["to_s"]) for each in outages],
-        "uncommanded over all failovers": [summary["frames"]["uncommanded"]],
+        "uncommanded in a failover's 0.5 s": [missed(each["from_s"], 0.5) for each in outages],
+        "uncommanded in the 6 s after that": [missed(each["from_s"] + 0.5, 6) for each in outages],
         "memory (GB)": memory,
     }
 

@@ -23,7 +23,7 @@ TEND_EVERY_S = 0.1
 
 
 def serve(service: Service) -> None:
-    grid = ReducedGrid(service.scenario.case)
+    grid = ReducedGrid(service.scenario.case).misjudged(service.scenario.realism.centre_error)
     if service.join_run():
         Central(service, grid).run()
 

@@ -2,6 +2,14 @@
 
 import os
 import time
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from flcgrid.offline.api import critical_clearing, simulate, sweep, train
+    from flcgrid.paper.reproduce import reproduce
+
+__all__ = ["critical_clearing", "reproduce", "simulate", "sweep", "train"]
 
 __version__ = "0.1.0"
 
@@ -11,3 +19,13 @@ IMPORTED_UNIX_S = time.time()  # where a run's start-up time is counted from
 os.environ["FLWR_TELEMETRY_ENABLED"] = "0"
 os.environ["FLWR_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["FLWR_DISABLE_RUNTIME_DEPENDENCY_INSTALLATION"] = "1"
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """The API loads on first use, so that the command line and the services start quickly."""
+        if name not in __all__:
+            raise AttributeError(f"module 'flcgrid' has no attribute '{name}'")
+        module = "paper.reproduce" if name == "reproduce" else "offline.api"
+        return getattr(import_module(f"flcgrid.{module}"), name)

@@ -9,6 +9,7 @@ import typer
 
 import flcgrid
 from flcgrid.errors import RunError
+from flcgrid.offline.commands import commands
 
 app = typer.Typer(
     add_completion=False,
@@ -105,6 +106,9 @@ def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None
     folder = RunFolder(run)
     finish(folder)
     print(folder.report)
+
+
+app.add_typer(commands)
 
 
 def main() -> None:

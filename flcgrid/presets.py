@@ -20,6 +20,8 @@ class Preset:
     control_from_clearing: bool  # storage idles until the first clearing, and during faults
     clear_after_s: float
     band_pu: float  # a machine has settled when |ω| stays within this
+    offline_rate: float  # frames/s
+    offline_duration_s: float
     fallback: Literal["flc", "flc-paper"]
 
 
@@ -33,6 +35,8 @@ PRESETS: dict[PresetName, Preset] = {
         control_from_clearing=False,
         clear_after_s=0.15,
         band_pu=0.020 / 60,
+        offline_rate=60.0,
+        offline_duration_s=15.0,
         fallback="flc",
     ),
     "paper": Preset(
@@ -44,6 +48,8 @@ PRESETS: dict[PresetName, Preset] = {
         control_from_clearing=True,
         clear_after_s=0.25,
         band_pu=0.01,
+        offline_rate=1 / STEP_S,
+        offline_duration_s=300.0,
         fallback="flc-paper",
     ),
 }

@@ -1,9 +1,13 @@
 """Turns a scenario's faults into the simulator's, and the simulator's happenings into sentences."""
 
+import itertools
+
+import numpy as np
+
 from flcgrid.grid.case import Case
+from flcgrid.grid.network import fault_places
 from flcgrid.grid.simulator import Fault, Happening, Lost, Settled, Switched
-from flcgrid.scenario.places import draw_places
-from flcgrid.scenario.schema import FaultEvent, Recurring
+from flcgrid.scenario.schema import FaultEvent, Place, Recurring
 
 
 def to_fault(case: Case, event: FaultEvent) -> Fault:
@@ -22,7 +26,11 @@ def to_fault(case: Case, event: FaultEvent) -> Fault:
 class RecurringFaults:
     def __init__(self, case: Case, recurring: Recurring, seed: int) -> None:
         self._case, self._recurring = case, recurring
-        self._places = draw_places(case, recurring, seed)
+        places = [Place(bus=bus, trip=trip) for bus, trip in fault_places(case, recurring.avoid)]
+        random = np.random.default_rng(seed)
+        self._places = (
+            places[i] for _ in itertools.count() for i in random.permutation(len(places))
+        )
         self._count = 0
         self._armed = False
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from flcgrid.arrays import FloatArray
+from flcgrid.kernels.control import near_switching
 from flcgrid.wire.grid_pb2 import Command
 from flcgrid.wire.telemetry_pb2 import PlantRow
-
-BLIND_S = 0.05  # after a switching, nothing causal can estimate Pa for this long
 
 
 @dataclass
@@ -35,13 +34,13 @@ class Ledger:
         self._agents, self._hold_s = agents, hold_s
         self._open: dict[int, Sampled] = {}
         self._in_force: dict[int, _InForce] = {}
-        self._switchings_s: deque[float] = deque(maxlen=64)
+        self._switchings_s: deque[float] = deque(maxlen=4)
 
     def sampled(self, sampled: Sampled) -> None:
         self._open[sampled.frame] = sampled
 
     def switched(self, t_s: float) -> None:
-        self._switchings_s.append(t_s)
+        self._switchings_s.append(float(t_s))
 
     def received(self, machine: int, command: Command, clock_s: float) -> PlantRow | None:
         """Note a command. None if its frame is unknown, closed or already commanded."""
@@ -61,7 +60,7 @@ class Ledger:
         if old and t_s > old.since_s:
             old.row.pa_in_force_pu = (impulse_pu_s - old.impulse_pu_s) / (t_s - old.since_s)
             old.row.near_switching = any(
-                at_s < t_s and old.row.t_s < at_s + BLIND_S - 1e-9 for at_s in self._switchings_s
+                near_switching(old.row.t_s, t_s, at_s) for at_s in self._switchings_s
             )
         if row is not None:
             self._in_force[machine] = _InForce(row, t_s, impulse_pu_s)

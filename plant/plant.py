@@ -1,13 +1,16 @@
 """The plant between frames: it is told the time and the commands, and opens no socket."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from flcgrid.grid.fleet import pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Lost, Simulator, Switched, Verdict
+from flcgrid.kernels.pmu import read_pmus
 from flcgrid.presets import PRESETS
 from flcgrid.scenario.schema import FaultEvent, Scenario
 from flcgrid.wire.grid_pb2 import Breakers, Command, PmuFrame
@@ -16,7 +19,6 @@ from flcgrid.wire.telemetry_pb2 import PlantRow
 from .faults import RecurringFaults, narrate, to_fault
 from .ledger import Ledger, Sampled
 
-PMU_GAIN_ERROR = 0.01  # each PMU's power reading is off by a fixed share, at most this
 RESET_AFTER_S = 1.0  # an endless run shows a lost grid for this long
 
 
@@ -33,13 +35,14 @@ class _Unit:
 class Plant:
     def __init__(self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None]) -> None:
         self._scenario, self._event, self._names = scenario, event, scenario.agent_names
-        self._simulator = Simulator(grid, PRESETS[scenario.preset])
+        self._simulator = Simulator(grid, PRESETS[scenario.preset], scenario.realism)
         self._ledger = Ledger(
-            self._names, hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate
+            self._names,
+            hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate + scenario.realism.delay_s,
         )
         self._units = [_Unit() for _ in self._names]
-        errors = np.random.default_rng(scenario.seed).uniform(-1, 1, len(self._names))
-        self._gain = 1 + PMU_GAIN_ERROR * errors
+        self._pmus = pmu_constants(grid, scenario.realism, scenario.seed)
+        self._on_the_way: deque[tuple[float, int, PlantRow]] = deque()  # commands, by effect time
         self._epoch = 0
         self._lost_s = math.inf
         self.verdict: Verdict = "stable"  # the first loss stands, even after a reset
@@ -63,8 +66,9 @@ class Plant:
                 simulator.schedule(fault)
 
         motion, electrical = simulator.motion, simulator.electrical_pu()
-        columns = (motion.angle_rad, motion.speed_pu, motion.storage_energy_pu_s)
-        readings = np.array([*columns, self._gain * electrical]).T.tolist()
+        reading = np.tile(electrical, (4, 1))
+        read_pmus(self._pmus, motion, simulator.history, frame, reading)
+        readings = reading.T.tolist()
         frames = [
             PmuFrame(
                 frame=frame,
@@ -77,29 +81,26 @@ class Plant:
             )
             for (angle, speed, energy, terminal), unit in zip(readings, self._units, strict=True)
         ]
-        accelerating = simulator.fleet.mechanical_pu - electrical
-        truth = np.array([*columns[:2], motion.storage_pu, motion.charge, accelerating])
+        accelerating = motion.mechanical_pu - electrical
+        truth = np.array(
+            [motion.angle_rad, motion.speed_pu, motion.storage_pu, motion.charge, accelerating]
+        )
         self._ledger.sampled(Sampled(frame, t_s, clock_s, self._epoch, truth))
-        topology = simulator.topology
+        topology = simulator.told
         breakers = Breakers(
             frame=frame,
-            switchings=simulator.switchings,
+            switchings=simulator.told_switchings,
             faults=[Breakers.Fault(bus=bus, reactance_pu=x) for bus, x in topology.faults],
             open_branches=sorted(topology.open_branches),
         )
         return breakers, frames
 
     def command(self, machine: int, command: Command, t_s: float, clock_s: float) -> None:
-        """A command takes effect at `t_s`, unless it is stale or not a number."""
-        unit = self._units[machine]
+        """A command arrives at `t_s`. It acts after any delay, unless stale or not a number."""
         row = math.isfinite(command.power_pu) and self._ledger.received(machine, command, clock_s)
-        if not row or row.epoch != self._epoch or command.frame < unit.frame:
-            return
-        if t_s - row.t_s > self._scenario.control.watchdog_s:
-            return
-        self._advance(t_s)
-        self._put_in_force(machine, row)
-        self._units[machine] = _Unit(row.frame, t_s, t_s - row.t_s, row.source == Command.LOCAL)
+        if row and t_s - row.t_s <= self._scenario.control.watchdog_s:
+            self._on_the_way.append((t_s + self._scenario.realism.delay_s, machine, row))
+            self._advance(t_s)
 
     def closed_rows(self) -> Iterator[PlantRow]:
         return self._ledger.close(self._simulator.t_s)
@@ -137,6 +138,14 @@ class Plant:
         self._event("reset", "the grid is reset to its operating point", self._simulator.t_s)
 
     def _advance(self, t_s: float) -> None:
+        while self._on_the_way and self._on_the_way[0][0] <= t_s:
+            at_s, machine, row = self._on_the_way.popleft()
+            if row.epoch == self._epoch and row.frame > self._units[machine].frame:
+                self._simulator.advance_to(at_s)
+                self._tell()
+                self._put_in_force(machine, row)
+                local = row.source == Command.LOCAL
+                self._units[machine] = _Unit(row.frame, at_s, at_s - row.t_s, local)
         self._simulator.advance_to(t_s)
         self._tell()
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.kernels import control
-from flcgrid.kernels.chebykan import evaluate
+from flcgrid.kernels.chebykan import Weights, evaluate
 from flcgrid.learning.model import Model
 
 
@@ -21,15 +21,16 @@ class Estimates(NamedTuple):
     scale_pu: float
 
 
-class _Weights(NamedTuple):
-    hidden: FloatArray
-    output: FloatArray
-    version: int
-
-    @classmethod
-    def of(cls, model: Model) -> "_Weights":
-        hidden, output = (model.coefficients[name] for name in ("hidden", "output"))
-        return cls(hidden.astype(np.float64), output.astype(np.float64), model.card.version)
+def compiled(model: Model) -> Weights:
+    hidden, output = (model.coefficients[name].astype(np.float64) for name in ("hidden", "output"))
+    weights = Weights(
+        hidden=np.ascontiguousarray(hidden.transpose(0, 2, 1)),
+        output=np.ascontiguousarray(output.transpose(1, 2, 0)),
+        input_scale=np.array(model.card.scale),
+        nodes=np.empty(len(output)),
+        at_rest=0.0,
+    )
+    return weights._replace(at_rest=evaluate(weights, np.zeros(len(hidden))))
 
 
 class Estimator:
@@ -38,7 +39,8 @@ class Estimator:
         self._literal = untrained.card.kind == "flc-paper"
         self._period_s = 1 / untrained.card.rate
         self._scale_pu = control.residual_scale(machine, self._period_s)
-        self._untrained = self._current = _Weights.of(untrained)
+        self._untrained = compiled(untrained)
+        self.use(untrained)
         self.forget()
 
     def forget(self) -> None:
@@ -47,14 +49,22 @@ class Estimator:
 
     def use(self, model: Model) -> None:
         """Takes effect with the next frame. Any thread may call it."""
-        self._current = _Weights.of(model)
+        self._current = compiled(model), model.card.version
 
     def step(self, t_s: float, angle_rad: float, speed_pu: float, energy_pu_s: float) -> Estimates:
-        (hidden, output, version), reading = self._current, (t_s, angle_rad, speed_pu, energy_pu_s)
-        observed, learned, inputs = control.estimate(
-            self._memory, hidden, output, reading, self._machine, self._period_s, self._literal
+        (weights, version), reading = self._current, (t_s, angle_rad, speed_pu, energy_pu_s)
+        inputs = np.empty(len(weights.input_scale))
+        observed, learned = control.estimate(
+            self._memory,
+            weights,
+            reading,
+            self._machine,
+            self._period_s,
+            self._literal,
+            True,
+            inputs,
         )
         if not self._literal:
             return Estimates(observed, learned, observed, version, inputs, observed, self._scale_pu)
-        untrained = evaluate(self._untrained.hidden, self._untrained.output, inputs)
+        untrained = evaluate(self._untrained, inputs)
         return Estimates(observed, learned, untrained, version, inputs, 0.0, 1.0)

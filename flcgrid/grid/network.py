@@ -1,5 +1,6 @@
 """The network in one switching state: its admittance matrix and its islands."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,3 +46,14 @@ def islands(case: Case, open_branches: frozenset[int]) -> IntArray:
 
 def splits(case: Case, open_branches: frozenset[int]) -> bool:
     return bool(islands(case, open_branches).any())
+
+
+def fault_places(case: Case, avoid: Iterable[str] = ()) -> list[tuple[int, str]]:
+    """The bus and the trip for both ends of each branch whose loss leaves the grid in one piece."""
+    avoided = set(map(case.branch_index, avoid))
+    return [
+        (bus, case.branch_name(branch))
+        for branch in range(case.branches.start.size)
+        if branch not in avoided and not splits(case, frozenset({branch}))
+        for bus in case.branch_ends(branch)
+    ]

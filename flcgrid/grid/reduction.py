@@ -1,5 +1,7 @@
 """The classical model: constant voltages behind x'd, joined by a Kron-reduced network."""
 
+from copy import copy
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -34,6 +36,16 @@ class ReducedGrid:
         power = np.empty_like(angle_rad)
         electrical_power(angle_rad, self.coupling(topology), np.empty((2, power.size)), power)
         return power
+
+    def misjudged(self, error: float) -> "ReducedGrid":
+        """The same operating point, for someone who takes each impedance times (1 + `error`)."""
+        if not error:
+            return self
+        other, branches = copy(self), self.case.branches
+        wrong = replace(branches, impedance_pu=(1 + error) * branches.impedance_pu)
+        other.case = replace(self.case, branches=wrong)
+        other.coupling = lru_cache(maxsize=64)(other._reduce)
+        return other
 
     def _reduce(self, topology: Topology) -> Coupling:
         case, at = self.case, self.case.machines.at

@@ -3,6 +3,7 @@
 import heapq
 import itertools
 import math
+from collections import deque
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,14 +14,16 @@ from flcgrid.errors import RunError
 from flcgrid.grid.fleet import fleet_constants
 from flcgrid.grid.network import Topology, splits
 from flcgrid.grid.reduction import ReducedGrid
-from flcgrid.kernels.swing import Motion, advance
+from flcgrid.kernels.swing import SAME_S, WORK_ROWS, History, Motion, advance
 from flcgrid.presets import FAULT_REACTANCE_PU, STEP_S, Preset
+from flcgrid.realism import IDEAL, Realism
 
 type Verdict = Literal["stable", "unstable", "islanded"]
 type Stage = Literal["reclose", "clear", "fault"]
 
 _AT_ONE_INSTANT: tuple[Stage, ...] = ("reclose", "clear", "fault")
 STEADY_S = 1.0  # a fault has settled only if its window ends with this long in the band
+HISTORY_STEPS = 1024  # a PMU's window, though every command of every frame may split a step
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +64,11 @@ type Happening = Switched | Settled | Lost
 
 
 class Simulator:
-    def __init__(self, grid: ReducedGrid, preset: Preset, step_s: float = STEP_S) -> None:
-        self.grid, self.preset, self.step_s = grid, preset, step_s
-        self.fleet = fleet_constants(grid, preset)
+    def __init__(
+        self, grid: ReducedGrid, preset: Preset, realism: Realism = IDEAL, step_s: float = STEP_S
+    ) -> None:
+        self.grid, self.preset, self.realism, self.step_s = grid, preset, realism, step_s
+        self.fleet = fleet_constants(grid, preset, realism)
         self.t_s = 0.0
         self.switchings = 0
         self.happenings: list[Happening] = []  # for the caller to take
@@ -79,16 +84,30 @@ class Simulator:
         self.motion = Motion(
             angle_rad=self.grid.rest_angle_rad.copy(),
             speed_pu=np.zeros(size),
+            mechanical_pu=self.grid.mechanical_pu.copy(),
             storage_pu=np.zeros(size),
+            throughput_pu_s=np.zeros(size),
+            variation_pu=np.zeros(size),
+            work=np.zeros((WORK_ROWS, size)),
             charge=np.full(size, 0.5),
             storage_energy_pu_s=np.zeros(size),
             impulse_pu_s=np.zeros(size),
             outside_band_s=np.full(size, -np.inf),
         )
+        rows, zeros = HISTORY_STEPS * self.realism.pmu_filter, np.zeros(size)
+        at_rest = [self.grid.rest_angle_rad, zeros, zeros, self.grid.mechanical_pu]
+        self.history = History(
+            t_s=self.t_s + self.step_s * np.arange(1 - rows, 1),
+            values=np.tile(at_rest, (rows, 1, 1)),
+            newest=np.array([rows - 1]),
+        )
         self.command_pu: FloatArray = np.zeros(size)
         self.topology = Topology()
         self.verdict: Verdict = "stable"
         self.switchings += 1
+        # What the centre has been told, and the switchings that are still on their way to it.
+        self.told, self.told_switchings = self.topology, self.switchings
+        self._telling: deque[tuple[float, Topology, int]] = deque()
         self._has_cleared = False
         self._agenda = sorted(entry for entry in self._agenda if entry[3].at_s > self.t_s)
 
@@ -108,24 +127,39 @@ class Simulator:
     def electrical_pu(self) -> FloatArray:
         return self.grid.electrical_pu(self.motion.angle_rad, self.topology)
 
+    def settling_s(self, fault: Fault) -> FloatArray:
+        """Each machine's last exit from the band, after the fault's start. NaN if unsettled."""
+        last_exit_s = np.maximum(self.motion.outside_band_s, fault.at_s)
+        return np.where(self.t_s - last_exit_s >= STEADY_S, last_exit_s - fault.at_s, np.nan)
+
     def close_window(self) -> None:
         """Judge the latest fault's settling, as of now."""
         if self._watched is None:
             return
         fault, self._watched = self._watched, None
-        last_exit_s = max(fault.at_s, float(self.motion.outside_band_s.max()))
-        settled = self.verdict == "stable" and self.t_s - last_exit_s >= STEADY_S
-        settling_s = last_exit_s - fault.at_s if settled else None
+        slowest_s = float(self.settling_s(fault).max())
+        settling_s = slowest_s if self.verdict == "stable" and math.isfinite(slowest_s) else None
         self.happenings.append(Settled(self.t_s, fault, settling_s))
 
     def _integrate(self, to_s: float) -> None:
+        while self._telling and self._telling[0][0] <= to_s + SAME_S:
+            self._integrate_unswitched(min(self._telling[0][0], to_s))
+            _, self.told, self.told_switchings = self._telling.popleft()
+        self._integrate_unswitched(to_s)
+
+    def _move(self, command_pu: FloatArray, to_s: float) -> float:
+        """Step `motion` from `t_s`, and return the widest angle spread."""
+        plant = self.motion, self.fleet, self.grid.coupling(self.topology), self.history
+        return advance(*plant, command_pu, self.t_s, to_s, self.step_s)
+
+    def _integrate_unswitched(self, to_s: float) -> None:
         if to_s <= self.t_s:
             return
         idle = self.preset.control_from_clearing and (self.topology.faults or not self._has_cleared)
-        command = np.zeros_like(self.command_pu) if idle else self.command_pu
-        network = self.grid.coupling(self.topology)
-        spread = advance(self.motion, self.fleet, network, command, self.t_s, to_s, self.step_s)
-        self.t_s = to_s
+        spread = self._move(
+            np.zeros_like(self.command_pu) if idle else self.command_pu, float(to_s)
+        )
+        self.t_s = float(to_s)
         if not math.isfinite(self.motion.angle_rad.sum()):
             raise RunError(f"the solver failed at {to_s:.3f} s: a rotor angle is not finite.")
         if spread > math.pi:
@@ -147,6 +181,7 @@ class Simulator:
             opened -= line
         self.topology = Topology(tuple(sorted(faults)), opened)
         self.switchings += 1
+        self._telling.append((self.t_s + self.realism.centre_lag_s, self.topology, self.switchings))
         self.happenings.append(Switched(self.t_s, stage, fault))
         if stage == "clear" and splits(self.grid.case, opened):
             self._lose("islanded")

@@ -16,13 +16,21 @@ def _cache_folder() -> Path:
 
 
 _CACHE = _cache_folder()
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},  # fused multiply-add only: NaN and inf keep their meaning
+    "forceinline": True,
+    "_nrt": False,  # counting references to arrays would cost more than a step's arithmetic
+}
 
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first use, and keep the machine code for later runs."""
+    """Compile on first use, and keep the machine code for later runs. A kernel cannot allocate."""
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_CACHE)
     try:
-        return cast("Callable[P, R]", numba.njit(cache=True, error_model="numpy")(function))
+        return cast("Callable[P, R]", numba.njit(**_OPTIONS)(function))
     finally:
         numba.config.CACHE_DIR = usual

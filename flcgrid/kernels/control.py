@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from flcgrid.arrays import FloatArray
 from flcgrid.kernels import kernel
-from flcgrid.kernels.chebykan import evaluate
+from flcgrid.kernels.chebykan import Weights, evaluate
 
 SWING_RAD_S = 10.0  # a typical swing's frequency, which brings rates of change to about one
 RESIDUAL_LIMIT_PM = 0.25  # the most that the model may move the observer's estimate
+BLIND_S = 0.05  # after a switching, nothing causal can estimate Pa for this long
 
 
 class Machine(NamedTuple):
@@ -57,18 +56,14 @@ def observe(last: Observer, t_s: float, speed: float, energy: float, machine: Ma
 
 
 @kernel
-def residual_inputs(seen: Observer, machine: Machine) -> FloatArray:
+def residual_inputs(seen: Observer, machine: Machine, inputs: FloatArray) -> None:
     """Five inputs for `flc`, scaled alike for every machine. All vanish in any steady state."""
     typical_slope = SWING_RAD_S * machine.mechanical_pu
-    return np.array(
-        (
-            machine.angle_rate * seen.speed_pu / SWING_RAD_S,
-            seen.net_pu / machine.mechanical_pu,
-            seen.slope_pu_s / typical_slope,
-            seen.earlier_slope_pu_s / typical_slope,
-            (seen.slope_pu_s - seen.earlier_slope_pu_s) / typical_slope,
-        )
-    )
+    inputs[0] = machine.angle_rate * seen.speed_pu / SWING_RAD_S
+    inputs[1] = seen.net_pu / machine.mechanical_pu
+    inputs[2] = seen.slope_pu_s / typical_slope
+    inputs[3] = seen.earlier_slope_pu_s / typical_slope
+    inputs[4] = inputs[2] - inputs[3]
 
 
 @kernel
@@ -78,45 +73,44 @@ def residual_scale(machine: Machine, period_s: float) -> float:
 
 
 @kernel
-def residual(
-    hidden: FloatArray, output: FloatArray, inputs: FloatArray, machine: Machine, period_s: float
-) -> float:
+def residual(output: float, weights: Weights, machine: Machine, period_s: float) -> float:
     """What `flc` adds to the observer. Zero at rest, so no model can shift the equilibrium."""
-    learned = evaluate(hidden, output, inputs) - evaluate(hidden, output, np.zeros_like(inputs))
     limit = RESIDUAL_LIMIT_PM * machine.mechanical_pu
-    return min(max(learned * residual_scale(machine, period_s), -limit), limit)
-
-
-@kernel
-def paper_inputs(t_s: float, speed: float, angle: float, machine: Machine) -> FloatArray:
-    """(ω, Δδ, t), unscaled, for `flc-paper`."""
-    return np.array((speed, angle - machine.rest_angle_rad, t_s))
+    return min(max((output - weights.at_rest) * residual_scale(machine, period_s), -limit), limit)
 
 
 @kernel
 def estimate(
     memory: FloatArray,
-    hidden: FloatArray,
-    output: FloatArray,
+    weights: Weights,
     reading: tuple[float, float, float, float],
     machine: Machine,
     period_s: float,
     literal: bool,
-) -> tuple[float, float, FloatArray]:
-    """One frame's observed Pa, learned Pa and model inputs, by `flc-paper` if `literal`.
+    use_model: bool,
+    inputs: FloatArray,
+) -> tuple[float, float]:
+    """One frame's observed Pa and learned Pa, by `flc-paper` if `literal`. It fills in `inputs`.
 
     `reading` is (t, δ, ω, ∫Pu dt). `memory` carries an `Observer` between frames, from all zeros.
     """
     t_s, angle, speed, energy = reading
     m = memory
-    seen = observe(
-        Observer(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7]), t_s, speed, energy, machine
-    )
-    for i, value in enumerate(seen):
-        memory[i] = value
+    last = Observer(m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7])
+    seen = observe(last, t_s, speed, energy, machine)
+    m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7] = seen
     observed = seen.accelerating_pu
     if literal:
-        inputs = paper_inputs(t_s, speed, angle, machine)
-        return observed, evaluate(hidden, output, inputs), inputs
-    inputs = residual_inputs(seen, machine)
-    return observed, observed + residual(hidden, output, inputs, machine, period_s), inputs
+        inputs[0], inputs[1], inputs[2] = speed, angle - machine.rest_angle_rad, t_s
+    else:
+        residual_inputs(seen, machine, inputs)
+    if not use_model:
+        return observed, observed
+    output = evaluate(weights, inputs)
+    return observed, output if literal else observed + residual(output, weights, machine, period_s)
+
+
+@kernel
+def near_switching(sampled_s: float, in_force_until_s: float, switched_s: float) -> bool:
+    """A frame is in force after a switching, but was sampled too soon to know of it."""
+    return switched_s < in_force_until_s - 1e-9 and sampled_s < switched_s + BLIND_S - 1e-9

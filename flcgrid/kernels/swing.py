@@ -1,4 +1,4 @@
-"""The swing equation, stepped by the classical Runge-Kutta method.
+"""The swing equation, stepped by the fourth-order Runge-Kutta-Nyström method.
 
 dδ/dt = angle_rate·ω        M·dω/dt = −D·ω + Pa + Pu        Pa = Pm − Pe
 """
@@ -6,11 +6,14 @@ dδ/dt = angle_rate·ω        M·dω/dt = −D·ω + Pa + Pu        Pa = Pm −
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from flcgrid.arrays import FloatArray
+from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.kernels import kernel
+from flcgrid.kernels.elementary import cos_sin
 from flcgrid.kernels.storage import delivered_power, next_charge
+
+SAME_S = 1e-9  # instants this close are one instant
+GOVERNOR_S = 0.5  # the time constant of a governor with its turbine
+WORK_ROWS = 8
 
 
 class Coupling(NamedTuple):
@@ -25,11 +28,13 @@ class Fleet(NamedTuple):
 
     inertia_s: FloatArray  # M = 2H
     damping_pu: FloatArray  # D
-    mechanical_pu: FloatArray  # Pm
+    mechanical_pu: FloatArray  # Pm as dispatched
     storage_limit_pu: FloatArray
     storage_capacity_pu_s: FloatArray
     angle_rate: float  # rad/s for each pu of ω
     band_pu: float
+    storage_lag_s: float  # 0: none
+    droop: float  # 0: governors off
 
 
 class Motion(NamedTuple):
@@ -37,47 +42,109 @@ class Motion(NamedTuple):
 
     angle_rad: FloatArray  # δ
     speed_pu: FloatArray  # ω, the deviation from synchronous speed
+    mechanical_pu: FloatArray  # Pm, which only a governor moves
     storage_pu: FloatArray  # Pu
     charge: FloatArray  # 0 to 1
     storage_energy_pu_s: FloatArray  # ∫Pu dt
+    throughput_pu_s: FloatArray  # ∫|Pu| dt
+    variation_pu: FloatArray  # ∫|dPu|
     impulse_pu_s: FloatArray  # ∫Pa dt
     outside_band_s: FloatArray  # the latest time at which |ω| was outside the band
+    work: FloatArray  # scratch, [WORK_ROWS, machine]
+
+
+class History(NamedTuple):
+    """A ring of the latest steps, for a PMU's filter. Without a filter it has no rows."""
+
+    t_s: FloatArray
+    values: FloatArray  # [step, (δ, ω, ∫Pu dt, Pe), machine]
+    newest: IntArray  # one entry
 
 
 @kernel
 def electrical_power(
-    angle: FloatArray, network: Coupling, scratch: FloatArray, power: FloatArray
+    angle: FloatArray, network: Coupling, work: FloatArray, power: FloatArray
 ) -> None:
-    """Pe_i = Σ_k G_ik·cos(δi − δk) + B_ik·sin(δi − δk), with one sine and cosine a machine."""
-    cos, sin = scratch[0], scratch[1]
-    for i in range(angle.size):
-        cos[i], sin[i] = math.cos(angle[i]), math.sin(angle[i])
-    for i in range(angle.size):
-        real = imaginary = 0.0
-        for k in range(angle.size):
+    """Pe_i = Σ_k G_ik·cos(δi − δk) + B_ik·sin(δi − δk). It uses the first two rows of `work`."""
+    cos, sin, size = work[0], work[1], angle.size
+    for i in range(size):
+        cos[i], sin[i] = cos_sin(angle[i])
+    # Two machines at a time, with separate sums, so that no addition waits for the one before.
+    for i in range(0, size, 2):
+        j = min(i + 1, size - 1)
+        gc_i = gs_i = bc_i = bs_i = gc_j = gs_j = bc_j = bs_j = 0.0
+        for k in range(size):
+            c, s = cos[k], sin[k]
             g, b = network.conductance[i, k], network.susceptance[i, k]
-            real += g * cos[k] - b * sin[k]
-            imaginary += g * sin[k] + b * cos[k]
-        power[i] = cos[i] * real + sin[i] * imaginary
+            gc_i, gs_i, bc_i, bs_i = gc_i + g * c, gs_i + g * s, bc_i + b * c, bs_i + b * s
+            g, b = network.conductance[j, k], network.susceptance[j, k]
+            gc_j, gs_j, bc_j, bs_j = gc_j + g * c, gs_j + g * s, bc_j + b * c, bs_j + b * s
+        power[i] = cos[i] * (gc_i - bs_i) + sin[i] * (gs_i + bc_i)
+        power[j] = cos[j] * (gc_j - bs_j) + sin[j] * (gs_j + bc_j)
 
 
 @kernel
-def _step(motion: Motion, fleet: Fleet, network: Coupling, h: float, work: FloatArray) -> None:
-    start_angle, start_speed, angle, speed, electrical = work[0], work[1], work[2], work[3], work[4]
+def _drive_storage(motion: Motion, fleet: Fleet, command: FloatArray, h: float) -> None:
+    """Leaves each unit's mean power over the step in the third row of `work`."""
+    mean, lag_s = motion.work[2], fleet.storage_lag_s
+    left_at_end = math.exp(-h / lag_s) if lag_s else 0.0
+    left_on_average = (1 - left_at_end) * lag_s / h
+    for i in range(command.size):
+        limit, capacity = fleet.storage_limit_pu[i], fleet.storage_capacity_pu_s[i]
+        target = delivered_power(command[i], limit, motion.charge[i])
+        gap = motion.storage_pu[i] - target
+        mean[i], motion.storage_pu[i] = target + left_on_average * gap, target + left_at_end * gap
+        motion.variation_pu[i] += abs(gap) * (1 - left_at_end)
+        motion.storage_energy_pu_s[i] += mean[i] * h
+        motion.throughput_pu_s[i] += abs(mean[i]) * h
+        motion.charge[i] = next_charge(motion.charge[i], mean[i], limit, capacity, h)
+
+
+@kernel
+def _drive_governors(motion: Motion, fleet: Fleet, h: float) -> None:
+    """T·dPm/dt = Pm*·(1 − ω/R) − Pm."""
+    share = 1 - math.exp(-h / GOVERNOR_S)
+    for i in range(motion.speed_pu.size):
+        target = max(fleet.mechanical_pu[i] * (1 - motion.speed_pu[i] / fleet.droop), 0.0)
+        motion.mechanical_pu[i] += share * (target - motion.mechanical_pu[i])
+
+
+@kernel
+def _step(motion: Motion, fleet: Fleet, network: Coupling, h: float) -> None:
+    """Three evaluations of the network, since both middle stages share their angles."""
+    work, angle, speed, rate = motion.work, motion.angle_rad, motion.speed_pu, fleet.angle_rate
+    storage, trial, k1, k2, k3, electrical = work[2], work[3], work[4], work[5], work[6], work[7]
+    inertia, damping, impulse = fleet.inertia_s, fleet.damping_pu, motion.impulse_pu_s
+
+    electrical_power(angle, network, work, electrical)
     for i in range(angle.size):
-        start_angle[i] = angle[i] = motion.angle_rad[i]
-        start_speed[i] = speed[i] = motion.speed_pu[i]
-    for weight, reach in ((h / 6, h / 2), (h / 3, h / 2), (h / 3, h), (h / 6, 0.0)):
-        electrical_power(angle, network, work[5:], electrical)
-        for i in range(angle.size):
-            accelerating = fleet.mechanical_pu[i] - electrical[i]
-            torque = accelerating + motion.storage_pu[i] - fleet.damping_pu[i] * speed[i]
-            angle_slope, speed_slope = fleet.angle_rate * speed[i], torque / fleet.inertia_s[i]
-            motion.angle_rad[i] += weight * angle_slope
-            motion.speed_pu[i] += weight * speed_slope
-            motion.impulse_pu_s[i] += weight * accelerating
-            angle[i] = start_angle[i] + reach * angle_slope
-            speed[i] = start_speed[i] + reach * speed_slope
+        accelerating = motion.mechanical_pu[i] - electrical[i]
+        impulse[i] += h / 6 * accelerating
+        k1[i] = (accelerating + storage[i] - damping[i] * speed[i]) / inertia[i]
+        trial[i] = angle[i] + rate * h / 2 * (speed[i] + h / 4 * k1[i])
+    electrical_power(trial, network, work, electrical)
+    for i in range(angle.size):
+        accelerating = motion.mechanical_pu[i] - electrical[i]
+        impulse[i] += 4 * h / 6 * accelerating
+        k2[i] = (accelerating + storage[i] - damping[i] * (speed[i] + h / 2 * k1[i])) / inertia[i]
+        k3[i] = (accelerating + storage[i] - damping[i] * (speed[i] + h / 2 * k2[i])) / inertia[i]
+        trial[i] = angle[i] + rate * h * (speed[i] + h / 2 * k3[i])
+    electrical_power(trial, network, work, electrical)
+    for i in range(angle.size):
+        accelerating = motion.mechanical_pu[i] - electrical[i]
+        impulse[i] += h / 6 * accelerating
+        k4 = (accelerating + storage[i] - damping[i] * (speed[i] + h * k3[i])) / inertia[i]
+        angle[i] += rate * h * (speed[i] + h / 6 * (k1[i] + k2[i] + k3[i]))
+        speed[i] += h / 6 * (k1[i] + 2 * k2[i] + 2 * k3[i] + k4)
+
+
+@kernel
+def _remember(history: History, motion: Motion, t_s: float) -> None:
+    row = history.newest[0] = (history.newest[0] + 1) % history.t_s.size
+    history.t_s[row], values = t_s, history.values[row]
+    for i in range(motion.angle_rad.size):
+        values[0, i], values[1, i] = motion.angle_rad[i], motion.speed_pu[i]
+        values[2, i], values[3, i] = motion.storage_energy_pu_s[i], motion.work[7, i]
 
 
 @kernel
@@ -85,26 +152,28 @@ def advance(
     motion: Motion,
     fleet: Fleet,
     network: Coupling,
+    history: History,
     command_pu: FloatArray,
     from_s: float,
     to_s: float,
     step_s: float,
 ) -> float:
-    """Cover the interval in equal steps of at most `step_s`. Returns the widest angle spread."""
-    steps = max(1, math.ceil((to_s - from_s) / step_s - 1e-9))
-    h = (to_s - from_s) / steps
-    work = np.empty((7, command_pu.size))
-    widest = 0.0
-    for step in range(1, steps + 1):
+    """Step through the multiples of `step_s` to `to_s`. Returns the widest angle spread."""
+    t_s, step, widest = from_s, math.floor((from_s + SAME_S) / step_s), 0.0
+    while t_s < to_s:
+        step += 1
+        next_s = step * step_s if step * step_s < to_s - SAME_S else to_s
+        h, t_s = next_s - t_s, next_s
+        _drive_storage(motion, fleet, command_pu, h)
+        if fleet.droop:
+            _drive_governors(motion, fleet, h)
+        _step(motion, fleet, network, h)
+        if history.t_s.size:
+            _remember(history, motion, t_s)
+        lowest = highest = motion.angle_rad[0]
         for i in range(command_pu.size):
-            limit, capacity = fleet.storage_limit_pu[i], fleet.storage_capacity_pu_s[i]
-            power = delivered_power(command_pu[i], limit, motion.charge[i])
-            motion.storage_pu[i] = power
-            motion.storage_energy_pu_s[i] += power * h
-            motion.charge[i] = next_charge(motion.charge[i], power, limit, capacity, h)
-        _step(motion, fleet, network, h, work)
-        for i in range(command_pu.size):
+            lowest, highest = min(lowest, motion.angle_rad[i]), max(highest, motion.angle_rad[i])
             if abs(motion.speed_pu[i]) > fleet.band_pu:
-                motion.outside_band_s[i] = from_s + step * h
-        widest = max(widest, motion.angle_rad.max() - motion.angle_rad.min())
+                motion.outside_band_s[i] = t_s
+        widest = max(widest, highest - lowest)
     return widest

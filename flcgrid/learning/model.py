@@ -16,7 +16,7 @@ from flcgrid.errors import InputError
 type ModelKind = Literal["flc", "flc-paper"]
 type Coefficients = dict[str, NDArray[np.float32]]  # "hidden" and "output", each C[i, o, d]
 
-DEGREE = 5
+DEGREE = 5  # as in the compiled evaluator
 INPUTS: dict[ModelKind, tuple[str, ...]] = {
     "flc": ("speed", "net_power", "slope", "earlier_slope", "slope_change"),
     "flc-paper": ("speed", "angle_error", "time"),
@@ -30,6 +30,7 @@ class ModelCard(BaseModel, frozen=True):
     format: Literal[1] = 1
     kind: ModelKind
     inputs: tuple[str, ...]
+    scale: tuple[float, ...]  # each input is multiplied by its entry, before the first tanh
     grid: str
     preset: str
     rate: float  # frames/s
@@ -40,6 +41,21 @@ class ModelCard(BaseModel, frozen=True):
 class Model:
     card: ModelCard
     coefficients: Coefficients
+
+    def __post_init__(self) -> None:
+        # The compiled evaluator checks no bounds.
+        hidden, output = self.coefficients["hidden"].shape, self.coefficients["output"].shape
+        inputs, nodes = len(INPUTS[self.card.kind]), hidden[1] if len(hidden) > 1 else 0
+        expected = (inputs, nodes, DEGREE + 1), (nodes, 1, DEGREE + 1), inputs
+        if (hidden, output, len(self.card.scale)) != expected:
+            raise InputError(
+                f"layers of shapes {hidden} and {output} are no {self.card.kind} model."
+            )
+
+    @property
+    def finite(self) -> bool:
+        numbers = (*self.coefficients.values(), np.array(self.card.scale))
+        return all(np.isfinite(each).all() for each in numbers)
 
     def updated(self, coefficients: Coefficients, version: int) -> "Model":
         return Model(self.card.model_copy(update={"version": version}), coefficients)
@@ -52,9 +68,17 @@ def load_model(path: Path) -> Model:
     try:
         with safe_open(path, framework="numpy") as file:
             card = ModelCard.model_validate_json((file.metadata() or {})["flcgrid"])
-            return Model(card, {name: file.get_tensor(name) for name in ("hidden", "output")})
+            layers = {name: file.get_tensor(name) for name in ("hidden", "output")}
     except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is not a flcgrid model: {error}") from error
+        raise InputError(f"{path} is not a flcgrid model: {error}".splitlines()[0]) from error
+    return Model(card, layers)
+
+
+def untrained_model(kind: ModelKind, grid: str, preset: str, rate: float, seed: int) -> Model:
+    inputs = INPUTS[kind]
+    scale = (1.0,) * len(inputs)
+    card = ModelCard(kind=kind, inputs=inputs, scale=scale, grid=grid, preset=preset, rate=rate)
+    return Model(card, untrained_coefficients(kind, seed))
 
 
 def untrained_coefficients(kind: ModelKind, seed: int) -> Coefficients:

@@ -1,5 +1,6 @@
 """An agent's training samples, in a file of bounded size that outlives the agent."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 from flcgrid.learning.labels import Sample
+
+SAMPLES_FILE = "samples.npy"  # in an agent's state folder
 
 # Disturbances are rare, so they have a ring of their own, which calm cannot overwrite.
 DISTURBED_ROWS = 16384
@@ -29,6 +32,11 @@ class Replay:
         ring, added = self._rings[sample.disturbed], self._added[sample.disturbed]
         ring[added % len(ring)] = np.array((added + 1, *sample.inputs, sample.target))
         self._added[sample.disturbed] += 1
+
+
+def write_samples(path: Path, samples: Iterable[Sample]) -> None:
+    """A file of any size, for training offline."""
+    np.save(path, [(1.0, *sample.inputs, sample.target) for sample in samples])
 
 
 def read_samples(path: Path) -> NDArray[np.float32]:

@@ -1,6 +1,5 @@
 """The report's figures."""
 
-import io
 from typing import Any
 
 import numpy as np
@@ -8,42 +7,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
 from flcgrid.presets import PRESETS
 from flcgrid.report.run import Run
+from flcgrid.report.style import BLUE, GREY, ORANGE
 from flcgrid.report.summary import Summary
 from flcgrid.report.tally import Tally
 from flcgrid.report.traces import Traces
 
-# Paul Tol's "muted" colours, which colour-blind readers can tell apart, and black.
-MACHINES = "#000000 #332288 #88CCEE #44AA99 #117733 #999933 #DDCC77 #CC6677 #882255 #AA4499".split()  # noqa: SIM905
-BLUE, ORANGE, GREY = "#4477AA", "#EE7733", "#777777"
 SOURCES = {"the centre (CPFL)": "#BBCCEE", "local control (FLC)": ORANGE, "no command": "#222222"}
 WIDTH_IN = 10.5
 FAULT_VIEW_S = 8.0
-
-STYLE: dict[Any, Any] = {
-    "axes.grid": True,
-    "axes.prop_cycle": cycler(color=MACHINES),
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "figure.constrained_layout.use": True,
-    "font.size": 9.5,
-    "grid.color": "#ececec",
-    "legend.frameon": False,
-    "lines.linewidth": 1.0,
-    "svg.hashsalt": "flcgrid",
-}
-
-
-def to_svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(
-        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    )
-    return text.getvalue()[text.getvalue().index("<svg") :]
 
 
 def _speed_unit(run: Run) -> tuple[float, str]:

@@ -1,15 +1,14 @@
 """Writes summary.json and report.html from what a run's folder holds."""
 
 import json
-from pathlib import Path
 
-import jinja2
 import matplotlib
 
 from flcgrid.files import replace_file
 from flcgrid.record.folder import RunFolder
 from flcgrid.report import figures, headlines
 from flcgrid.report.run import Run
+from flcgrid.report.style import STYLE, render, to_svg
 from flcgrid.report.summary import Summary, summarise
 from flcgrid.report.tally import Tally
 from flcgrid.report.traces import Traces
@@ -31,7 +30,7 @@ def finish(folder: RunFolder) -> Summary:
 
 def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
     showcase, drawn = headlines.showcase(summary), {}
-    with matplotlib.rc_context(figures.STYLE):
+    with matplotlib.rc_context(STYLE):
         if tally.recorded:
             drawn["timeline"] = figures.timeline(run, summary, traces)
             drawn["traffic"] = figures.traffic(summary)
@@ -42,13 +41,9 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
             drawn["fault"] = figures.fault_detail(run, showcase, until_s)
         if summary["learning"]["rounds"]:
             drawn["training"] = figures.training(summary)
-        svg = {name: figures.to_svg(figure) for name, figure in drawn.items()}
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    return templates.get_template("report.html").render(
+        svg = {name: to_svg(figure) for name, figure in drawn.items()}
+    return render(
+        "report.html",
         name=run.folder.path.resolve().name,
         summary=summary,
         verdict=headlines.verdict(summary),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from flcgrid import roster
 from flcgrid.errors import InputError, suggest
-from flcgrid.scenario.places import drawable_branches
+from flcgrid.grid.network import fault_places
 from flcgrid.scenario.schema import FaultEvent, Place, Recurring, Scenario, ServiceEvent
 
 # For each action, the states that its target may be in, and the state that it leaves.
@@ -32,6 +32,8 @@ def check(scenario: Scenario, source: str) -> None:
         _check_control(scenario)
     with at(f"{source}, [agents]"):
         _check_agents(scenario)
+    with at(f"{source}, [realism]"):
+        scenario.realism.check()
     if scenario.recurring:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)
@@ -92,7 +94,7 @@ def _check_reclosing(clear_after_s: float, reclose_after_s: float) -> None:
 
 def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
 
-    if not drawable_branches(scenario.case, recurring):
+    if not fault_places(scenario.case, recurring.avoid):
         raise InputError("avoid leaves no line to trip.")
     if recurring.on_failover:
         _check_place(scenario, recurring.on_failover)

@@ -1,16 +1,19 @@
 """A validation error, in the words of the file that the user wrote."""
 
+from inspect import signature
 from typing import get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from flcgrid.errors import suggest
+from flcgrid.realism import Realism
 from flcgrid.scenario import schema
 
 _ACTIONS = ["fault", *get_args(schema.ServiceAction.__value__)]
-_TABLES: dict[str | int, type[BaseModel]] = {
+_TABLES: dict[str | int, type] = {
     "control": schema.Control,
     "learning": schema.Learning,
+    "realism": Realism,
     "recurring": schema.Recurring,
     "on_failover": schema.Place,
 }
@@ -21,7 +24,7 @@ def explain(error: ValidationError) -> tuple[str, str]:
     # A misspelt key also leaves one missing; the spelling is the cause.
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     path, given, kind = problem["loc"], problem["input"], problem["type"]
-    table: type[BaseModel] = schema.Scenario
+    table: type = schema.Scenario
     if path[0] == "events" and len(path) > 1:
         place, key = f"event {int(path[1]) + 1}", str(path[3]) if len(path) > 3 else "it"
         table = schema.FaultEvent if path[2:3] == ("fault",) else schema.ServiceEvent
@@ -32,8 +35,8 @@ def explain(error: ValidationError) -> tuple[str, str]:
             table = schema.Choice if parents[0] == "agents" else _TABLES[parents[-1]]
 
     match kind:
-        case "extra_forbidden":
-            cause = f"unknown key '{key}'. {suggest(key, table.model_fields)}"
+        case "extra_forbidden" | "unexpected_keyword_argument":
+            cause = f"unknown key '{key}'. {suggest(key, signature(table).parameters)}"
         case "missing":
             cause = f"{key} is missing."
         case "union_tag_not_found":
@@ -43,7 +46,7 @@ def explain(error: ValidationError) -> tuple[str, str]:
             cause = f"unknown action '{action}'. {suggest(action, _ACTIONS)}"
         case "too_long":
             cause = f"there are {len(given)} {key}, and the limit is {schema.MAX_EVENTS}."
-        case "model_type" | "model_attributes_type" | "dict_type":
+        case "model_type" | "model_attributes_type" | "dict_type" | "dataclass_type":
             cause = f"{key} should be a table, not {given!r:.60}."
         case "list_type" if key == "events":
             cause = "begin each event with [[events]], in double brackets."

@@ -8,14 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from flcgrid import roster
 from flcgrid.grid.case import Case, ieee39
-from flcgrid.learning.model import (
-    INPUTS,
-    Model,
-    ModelCard,
-    ModelKind,
-    untrained_coefficients,
-)
+from flcgrid.learning.model import Model, ModelKind, untrained_model
 from flcgrid.presets import FAULT_REACTANCE_PU, PresetName
+from flcgrid.realism import IDEAL, Realism
 
 MAX_EVENTS = 10_000
 
@@ -98,6 +93,7 @@ class Basics(Table):
 class Scenario(Basics):
     control: Control
     agents: dict[str, Choice] = {}
+    realism: Realism = IDEAL
     learning: Learning = Learning()
     recurring: Recurring | None = None
     events: list[Event] = Field([], max_length=MAX_EVENTS)
@@ -132,11 +128,7 @@ class Scenario(Basics):
         return "flc-paper" if literal else "flc"
 
     def untrained_model(self) -> Model:
-        kind = self.model_kind
-        card = ModelCard(
-            kind=kind, inputs=INPUTS[kind], grid=self.case.name, preset=self.preset, rate=self.rate
-        )
-        return Model(card, untrained_coefficients(kind, self.seed))
+        return untrained_model(self.model_kind, self.case.name, self.preset, self.rate, self.seed)
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))

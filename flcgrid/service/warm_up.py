@@ -1,17 +1,25 @@
 """Loads the kernels before a frame needs them. Run as a module, it fills their cache."""
 
+import numpy as np
+
 from flcgrid.control.estimator import Estimator
-from flcgrid.grid.fleet import machine_constants
+from flcgrid.grid.fleet import machine_constants, pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Simulator
-from flcgrid.kernels.control import Machine, storage_command
+from flcgrid.kernels.control import Machine, near_switching, storage_command
+from flcgrid.kernels.pmu import read_pmus
 from flcgrid.learning.model import Model
 from flcgrid.presets import PRESETS, STEP_S, Preset
+from flcgrid.realism import IDEAL
 from flcgrid.scenario.load import find_scenario, load_scenario
 
 
 def warm_plant(grid: ReducedGrid, preset: Preset) -> None:
-    Simulator(grid, preset).advance_to(STEP_S)
+    simulator = Simulator(grid, preset)
+    simulator.advance_to(STEP_S)
+    reading = np.zeros((4, grid.mechanical_pu.size))
+    read_pmus(pmu_constants(grid, IDEAL, 0), simulator.motion, simulator.history, 0, reading)
+    near_switching(0.0, 0.0, 0.0)
 
 
 def warm_controller(machine: Machine, model: Model) -> None:
@@ -28,4 +36,7 @@ def preload() -> None:
 
 
 if __name__ == "__main__":
+    from flcgrid.offline.api import simulate
+
     preload()
+    simulate(duration=1.0)

@@ -128,3 +128,16 @@ def test_the_paper_preset_runs_the_papers_network(tmp_path):
     rest_rad = run.rows(0, 0, ["agent-2"]).delta_rad.item()
     law = -rows.pa_model_pu - 0.5 * rows.omega_pu - 0.005 * (rows.delta_rad - rest_rad)
     assert rows.command_pu.to_numpy() == pytest.approx(law.to_numpy())
+
+
+def test_the_options_for_realism_act_live(tmp_path):
+    realism = {"noise_hz": 0.001, "delay_s": 0.1, "centre_lag_s": 0.5}
+    scenario = QUICK | {"duration_s": 2, "learning": NO_LEARNING, "realism": realism}
+    run = Up(tmp_path, scenario=scenario | {"events": [fault(0.5, **F3)]}).finish()
+    noise_hz = 60 * (run.table.received_omega_pu - run.table.omega_pu)
+    assert noise_hz.std() == pytest.approx(0.001, rel=0.2)
+    assert (run.rows(0, 0.1).storage_pu == 0).all()
+    assert (run.rows(0.3, 0.5).storage_pu != 0).all()
+    for from_s, to_s, right in ((0.5, 0.6, False), (1.2, 2, True)):
+        rows = run.rows(from_s, to_s).dropna(subset="pa_central_pu")
+        assert set(rows.pa_central_pu == rows.pa_true_pu) == {right}

@@ -20,7 +20,7 @@ UNDAMPED = replace(PHYSICAL, damping_pu=0.0)
 
 
 def faulted(grid, preset, bus, trip, clear_after_s, reclose_s=None, step_s=1e-3):
-    simulator = Simulator(grid, preset, step_s)
+    simulator = Simulator(grid, preset, step_s=step_s)
     branch = trip and CASE.branch_index(trip)
     simulator.schedule(Fault(CASE.bus_index(bus), branch, 0.5, 0.5 + clear_after_s, reclose_s))
     return simulator

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.polynomial.chebyshev import chebval
 
 from flcgrid.agents.feed import Codec
+from flcgrid.control.estimator import compiled
 from flcgrid.errors import InputError
 from flcgrid.fl_server.app import PlainMean
 from flcgrid.kernels.chebykan import evaluate
@@ -14,7 +15,7 @@ from flcgrid.kernels.control import Machine, residual, residual_scale
 from flcgrid.learning import flower_adapter
 from flcgrid.learning.chebykan import ChebyKAN
 from flcgrid.learning.labels import Answer, Labeller, Question, Sample
-from flcgrid.learning.model import load_model, untrained_coefficients
+from flcgrid.learning.model import load_model, untrained_coefficients, untrained_model
 from flcgrid.learning.replay import CALM_ROWS, Replay, read_samples
 from flcgrid.learning.training import BATCH, predict, train
 
@@ -26,8 +27,13 @@ def vectors(size, bound):
     return st.lists(st.floats(-bound, bound, width=32), min_size=size, max_size=size).map(np.array)
 
 
-def doubles(coefficients):
-    return [coefficients[name].astype(float) for name in ("hidden", "output")]
+def weights(kind, coefficients):
+    return compiled(untrained_model(kind, "ieee39", "physical", 60, 0).updated(coefficients, 1))
+
+
+def flc_residual(coefficients, inputs):
+    network = weights("flc", coefficients)
+    return residual(evaluate(network, inputs), network, MACHINE, 1 / 60)
 
 
 def random_flc(seed, spread):
@@ -47,10 +53,12 @@ def test_the_papers_network_has_768_parameters_started_as_pytorch_would():
 @given(seeds, vectors(3, 1000))
 def test_the_compiled_network_equals_pytorchs_and_the_formula(seed, inputs):
     coefficients, values = untrained_coefficients("flc-paper", seed), inputs
-    for layer in doubles(coefficients):
+    for layer in (coefficients[name].astype(float) for name in ("hidden", "output")):
         values = sum(chebval(np.tanh(x), edges.T) for x, edges in zip(values, layer, strict=True))
     by_torch = ChebyKAN(coefficients).double()(torch.tensor(inputs[None])).item()
-    assert evaluate(*doubles(coefficients), inputs) == pytest.approx(values[0], abs=1e-10)
+    assert evaluate(weights("flc-paper", coefficients), inputs) == pytest.approx(
+        values[0], abs=1e-10
+    )
     assert by_torch == pytest.approx(values[0], abs=1e-10)
 
 
@@ -58,15 +66,15 @@ def test_the_compiled_network_equals_pytorchs_and_the_formula(seed, inputs):
 def test_the_residual_in_control_is_the_one_that_is_trained(seed, inputs):
     coefficients = random_flc(seed, 0.02)
     trained = predict("flc", ChebyKAN(coefficients).double(), torch.tensor(inputs[None])).item()
-    used = residual(*doubles(coefficients), inputs, MACHINE, 1 / 60)
+    used = flc_residual(coefficients, inputs)
     assert used == pytest.approx(trained * residual_scale(MACHINE, 1 / 60), abs=1e-10)
 
 
 @given(seeds, vectors(5, 1024))
 def test_no_model_shifts_the_equilibrium_or_exceeds_its_limit(seed, inputs):
-    layers = doubles(random_flc(seed, 10.0))
-    assert residual(*layers, np.zeros(5), MACHINE, 1 / 60) == 0
-    assert abs(residual(*layers, inputs, MACHINE, 1 / 60)) <= 0.25 * MACHINE.mechanical_pu
+    layers = random_flc(seed, 10.0)
+    assert flc_residual(layers, np.zeros(5)) == 0
+    assert abs(flc_residual(layers, inputs)) <= 0.25 * MACHINE.mechanical_pu
 
 
 def test_training_takes_the_same_steps_as_pytorchs_adam():

@@ -35,7 +35,10 @@ class Bench:
 
 
 def closed_loop(scenario, grid, law, skipped=()):
-    bench, gatherer = Bench(scenario, grid), Gatherer(grid, 10)
+    bench, gatherer = (
+        Bench(scenario, grid),
+        Gatherer(grid.misjudged(scenario.realism.centre_error), 10),
+    )
     machines = [machine_constants(grid, PRESETS[scenario.preset], i) for i in range(10)]
     estimators = [Estimator(machine, scenario.untrained_model()) for machine in machines]
     controllers = [Controller(machine, law.replace("cpfl", "none")) for machine in machines]

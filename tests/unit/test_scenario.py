@@ -99,6 +99,8 @@ def test_a_shorter_duration_drops_later_events(scenario_from):
         ("[agents.agent-11]", "there is no 'agent-11'"),
         ('[agents.agent-1]\nfallback = "flc-paper"', "a run trains one model"),
         ("[recurring]\nevery_s = 3", "must reclose before the next fault"),
+        ("[realism]\ndelay_s = nan", "[realism]: delay_s is nan, but must be from 0 to 5."),
+        ("[realism]\nnoise = 1", "[realism]: unknown key 'noise'. Did you mean 'noise_hz'?"),
         ("", "it is empty"),
         (CLEAN.encode("utf-16"), "it is not UTF-8 text"),
         pytest.param("#" * 3_000_000, "larger than the limit", id="large"),

@@ -1,0 +1,1 @@
+"""The same grid and controllers in one process, as fast as possible."""

@@ -1,0 +1,198 @@
+"""`flcgrid simulate`, `sweep`, `train` and `reproduce`."""
+
+import json
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import asdict, fields, replace
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from flcgrid.errors import InputError
+from flcgrid.offline.bar import progress_bar
+from flcgrid.offline.options import Control, Study, Sweep, Training
+
+commands = typer.Typer()
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+
+
+def _with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the first parameter, a dataclass of options, into a flag for each of its fields."""
+    first, *own = signature(command).parameters.values()
+    shared = fields(first.annotation)
+
+    def call(**values: Any) -> None:
+        command(first.annotation(**{each.name: values.pop(each.name) for each in shared}), **values)
+
+    flags = [
+        Parameter(
+            each.name,
+            Parameter.KEYWORD_ONLY,
+            default=typer.Option(
+                each.default, f"--{each.name.replace('_', '-')}", help=each.metadata["help"]
+            ),
+            annotation=Path | None if each.name == "model" else each.type,  # typer takes no unions
+        )
+        for each in shared
+    ]
+    parameters = [*flags, *(each.replace(kind=Parameter.KEYWORD_ONLY) for each in own)]
+    vars(call)["__signature__"] = signature(command).replace(parameters=parameters)
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    return call
+
+
+def _check_writable(path: Path | None) -> None:
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        cause = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
+        raise InputError(f"cannot write {path}: {cause}.")
+
+
+def _shown(value: float | None, digits: int, otherwise: str = "-") -> str:
+    return otherwise if value is None else f"{value:.{digits}f}"
+
+
+def _what_ran(control: Control) -> str:
+    notes = {
+        "flc": "our extension; " + ("trained" if control.model else "untrained, so the observer"),
+        "flc-paper": "the paper's network; " + ("trained" if control.model else "UNTRAINED"),
+    }
+    note = f" ({notes[control.controller]})" if control.controller in notes else ""
+    return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{note}"
+
+
+@commands.command()
+@_with_options
+def simulate(
+    study: Study,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the samples.")] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw them: .png, .svg or .pdf.")
+    ] = None,
+    critical_clearing: Annotated[
+        bool, typer.Option("--critical-clearing", help="Also find the critical clearing time.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate one fault, as fast as possible."""
+    import numpy as np
+
+    from flcgrid.offline import studies
+
+    _check_writable(csv)
+    _check_writable(plot)
+    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"cannot draw {plot}: its name must end in .png, .svg or .pdf.")
+    with progress_bar() as progress:
+        result = studies.simulate(
+            study if csv or plot else replace(study, every=math.inf), progress
+        )
+        clearing = studies.critical_clearing(study, progress) if critical_clearing else None
+    if csv:
+        columns = result.columns()
+        table = np.column_stack(list(columns.values()))
+        np.savetxt(csv, table, fmt="%.12g", delimiter=",", header=",".join(columns), comments="")
+    if plot:
+        result.plot().savefig(plot)
+    if as_json:
+        print(json.dumps(result.summary() | (asdict(clearing) if clearing else {})))
+        return
+
+    settled = (
+        "not settled" if result.settling_s is None else f"settled in {result.settling_s:.3f} s"
+    )
+    print(f"{result.verdict}, {settled}: {result.simulated_s:g} s, {_what_ran(study)}\n")
+    print("      bus  controller  settling (s)  injected (pu·s)  absorbed (pu·s)  variation (pu)")
+    for each in result.generators:
+        print(
+            f"{each.name:<4}{each.bus:>5}  {each.controller:<10}{_shown(each.settling_s, 3):>14}"
+            f"{each.injected_pu_s:>17.3f}{each.absorbed_pu_s:>17.3f}{each.variation_pu:>16.3f}"
+        )
+    if result.pa_rmse_all_pu is not None:
+        errors = _shown(result.pa_rmse_pu, 4), _shown(result.pa_rmse_all_pu, 4)
+        print("\nPa error {} pu, or {} pu with the frames at switchings".format(*errors))
+    if clearing:
+        again = ", ".join(f"{each:g}" for each in clearing.stable_again_s)
+        critical = _shown(clearing.critical_clearing_s, 3, "over 1")
+        horizon = f"to stay in step for {clearing.clearing_horizon_s:g} s"
+        print(f"\nCritical clearing time {critical} s, {horizon}")
+        if again:
+            print(f"Stable again at {again} s")
+
+
+@commands.command()
+@_with_options
+def sweep(options: Sweep, as_json: Json = False) -> None:
+    """Simulate every single-branch fault, from both ends."""
+    from flcgrid.offline import studies
+
+    with progress_bar() as progress:
+        cases = studies.sweep(options, progress)
+    if as_json:
+        print(json.dumps({"cases": cases}))
+        return
+    print("bus  trip   verdict   settling (s)  energy (pu·s)  Pa error (pu)")
+    for case in cases:
+        print(
+            "{fault_bus:>3}  {trip:<7}{verdict:<9}".format(**case)
+            + f"{_shown(case['settling_s'], 3):>13}{case['energy_pu_s']:>15.2f}"
+            + f"{_shown(case['pa_rmse_pu'], 4):>15}"
+        )
+    stable = sum(case["verdict"] == "stable" for case in cases)
+    settling_s = statistics.median(
+        math.inf if case["settling_s"] is None else case["settling_s"] for case in cases
+    )
+    settling = f"{settling_s:.2f} s" if math.isfinite(settling_s) else "never"
+    energy = statistics.median(case["energy_pu_s"] for case in cases)
+    print(f"\n{stable} of {len(cases)} in step: {_what_ran(options)}")
+    print(f"Medians: settling {settling}, energy {energy:.1f} pu·s")
+
+
+@commands.command()
+@_with_options
+def train(
+    options: Training,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new file.")] = Path(
+        "model.safetensors"
+    ),
+    as_json: Json = False,
+) -> None:
+    """Train a model by federated learning, without the live testbed."""
+    from flcgrid.offline import training
+
+    _check_writable(out)
+    if out.exists():
+        raise InputError(f"{out} exists, and a model is never overwritten. Choose another --out.")
+    with progress_bar() as progress:
+        trained = training.train(options, progress)
+    trained.save(out)
+    kind, losses = trained.model.card.kind, trained.losses
+    if as_json:
+        print(json.dumps({"model": str(out), "controller": kind, "losses": losses}))
+    else:
+        print(
+            f"{out}: {kind} after {len(losses)} rounds, "
+            f"loss from {losses[0]:.3g} to {losses[-1]:.3g}"
+        )
+
+
+@commands.command()
+def reproduce(
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A new folder.  [default: one in runs/]")
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="How many times to train the paper's network.")] = 3,
+    as_json: Json = False,
+) -> None:
+    """Write the paper's tables and figure beside ours."""
+    from flcgrid.paper.reproduce import reproduce as run
+
+    done = run(out, seeds)
+    if as_json:
+        print(json.dumps(done.summary()))
+    else:
+        print(*done.findings, f"Tables and figure: {done.folder / 'report.html'}", sep="\n")

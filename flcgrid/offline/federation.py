@@ -1,0 +1,60 @@
+"""Runs the live services' Flower apps in this process."""
+
+import tempfile
+from collections.abc import Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from flwr.app import Message
+
+from flcgrid.errors import RunError
+from flcgrid.learning.flower_adapter import SERVER_NODE, Config, RoundTripGrid, app_context
+from flcgrid.learning.model import Model
+from flcgrid.offline.loop import Progress
+
+# By name, as the launcher starts services: the library imports none of them.
+CLIENT_APP, SERVER_APP = "flcgrid.agents.client_app", "flcgrid.fl_server.app"
+
+
+class LocalGrid(RoundTripGrid):
+    def __init__(self, folders: list[Path]) -> None:
+        self._app = import_module(CLIENT_APP).app
+        self._contexts = {
+            number: app_context(number, {"state": str(folder), "number": number})
+            for number, folder in enumerate(folders, 1)
+        }
+
+    def get_node_ids(self) -> list[int]:
+        return list(self._contexts)
+
+    def send_and_receive(
+        self, messages: Iterable[Message], *, timeout: float | None = None
+    ) -> list[Message]:
+        replies = [self._app(each, self._contexts[each.metadata.dst_node_id]) for each in messages]
+        if replies and all(reply.has_error() for reply in replies):
+            raise RunError(f"no agent could train: {replies[0].error.reason}.")
+        return replies
+
+
+def federate(
+    start: Model, folders: list[Path], rounds: int, recipe: Config, progress: Progress | None
+) -> tuple[Model, tuple[float, ...]]:
+    """The last model, and each round's loss."""
+    done: list[Any] = []
+
+    def on_round(finished: Any) -> None:
+        done.append(finished)
+        if not finished.model.finite:
+            raise RunError(f"training diverged in round {len(done)}. Lower the learning rate.")
+        if progress:
+            progress(len(done) / rounds)
+
+    grid = LocalGrid(folders)
+    with tempfile.TemporaryDirectory(prefix="flcgrid-") as scratch:
+        checkpoint = Path(scratch, "checkpoint.safetensors")
+        checkpoint.write_bytes(start.to_bytes())
+        config: Config = {**recipe, "checkpoint": str(checkpoint), "round-timeout-s": 3600.0}
+        app = import_module(SERVER_APP).server_app(lambda _: len(done) < rounds, on_round)
+        app(grid, app_context(SERVER_NODE, run_config=config))
+    return done[-1].model, tuple(each.loss for each in done)

@@ -1,0 +1,189 @@
+"""One fault under closed-loop control."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.control.estimator import compiled
+from flcgrid.errors import InputError
+from flcgrid.grid.case import PAPER_FAULTS, ieee39
+from flcgrid.grid.fleet import machine_constants, pmu_constants
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.grid.simulator import Fault, Simulator, Switched
+from flcgrid.kernels import closed_loop
+from flcgrid.kernels.control import Observer
+from flcgrid.learning.model import Model, ModelKind, load_model, untrained_model
+from flcgrid.offline.options import FAULT_START_S, Control, Setting, Study
+from flcgrid.presets import PRESETS, Preset, PresetName
+
+type Progress = Callable[[float], None]  # is told the share of the work that is done
+
+MAX_RECORDED = 200_000_000  # numbers, which is 1.6 GB
+CHUNK_S = 50.0  # between looks at the progress bar and at Ctrl-C
+
+_LAWS = {
+    "none": closed_loop.NONE,
+    "cpfl": closed_loop.CPFL,
+    "dpfl": closed_loop.DPFL,
+    "observer": closed_loop.OBSERVER,
+    "terminal": closed_loop.TERMINAL,
+    "flc": closed_loop.LEARNED,
+    "flc-paper": closed_loop.LEARNED,
+}
+
+
+@cache
+def the_grid() -> ReducedGrid:
+    return ReducedGrid(ieee39())
+
+
+def preset_of(setting: Setting) -> Preset:
+    base = PRESETS[cast("PresetName", setting.preset)]
+    asked, usual = (setting.alpha, setting.beta), base.fixed_gains or (None, None)
+    gains = tuple(b if a is None else a for a, b in zip(asked, usual, strict=True))
+    if gains.count(None) == 1:
+        raise InputError("this preset has gains for each machine, so give both alpha and beta.")
+    given = {
+        "fixed_gains": None if None in gains else gains,
+        "clear_after_s": setting.clear_after,
+        "damping_pu": setting.damping,
+        "storage_power_pm": setting.storage,
+        "storage_energy_pm_s": setting.storage_energy,
+        "offline_rate": setting.rate,
+        "offline_duration_s": setting.duration if isinstance(setting, Control) else None,
+    }
+    changes = {name: value for name, value in given.items() if value is not None}
+    preset = replace(base, **changes)  # type: ignore[arg-type]
+    if math.isinf(preset.storage_power_pm) and math.isfinite(preset.storage_energy_pm_s):
+        if setting.storage_energy is not None:
+            raise InputError("storage-energy needs a finite power limit. Set storage too.")
+        return replace(preset, storage_energy_pm_s=math.inf)
+    return preset
+
+
+def place_of(study: Study) -> tuple[int, str | None]:
+    if study.fault_bus is None and study.trip is None:
+        return PAPER_FAULTS[study.fault or "F1"]
+    if study.fault is not None or study.fault_bus is None:
+        raise InputError("give either fault, or fault-bus with an optional trip.")
+    return study.fault_bus, study.trip
+
+
+def model_for(control: Control) -> Model:
+    """The model that the options name, or an untrained one."""
+    kind: ModelKind = "flc-paper" if control.controller == "flc-paper" else "flc"
+    if control.model is None:
+        rate = preset_of(control).offline_rate
+        return untrained_model(kind, control.case, control.preset, rate, control.seed)
+    model = load_model(Path(control.model))
+    wanted = {"kind": control.controller, "grid": control.case, "preset": control.preset}
+    for key, value in wanted.items():
+        if (its := getattr(model.card, key)) != value:
+            name = "controller" if key == "kind" else key
+            raise InputError(f"{control.model} is a model for the {name} {its}, not {value}.")
+    if not model.finite:
+        raise InputError(f"{control.model} holds numbers that are not finite.")
+    return model
+
+
+class ClosedLoop(Simulator):
+    """With `every_s` it records the motion, and with `teaching` what training needs."""
+
+    def __init__(
+        self,
+        control: Control,
+        place: tuple[int, str | None],
+        model: Model,
+        every_s: float = math.inf,
+        teaching: bool = False,
+    ) -> None:
+        grid, preset = the_grid(), preset_of(control)
+        super().__init__(grid, preset, control.realism)
+        self.motion.charge[:] = control.charge
+        self.duration_s, self.solve_cpu_s = preset.offline_duration_s, 0.0
+        self.fault = Fault(
+            bus=grid.case.bus_index(place[0]),
+            branch=None if place[1] is None else grid.case.branch_index(place[1]),
+            at_s=FAULT_START_S,
+            clear_s=round(FAULT_START_S + preset.clear_after_s, 12),
+            reactance_pu=control.fault_reactance,
+        )
+        self.schedule(self.fault)
+
+        size, rate = grid.mechanical_pu.size, preset.offline_rate
+        chosen = math.floor(size * control.penetration / 100 + 0.5)
+        self.controllers = [control.controller] * chosen + ["cpfl"] * (size - chosen)
+        samples = math.floor(self.duration_s / every_s + 1e-6) + 1 if every_s < math.inf else 0
+        if 4 * samples * size > MAX_RECORDED:
+            raise InputError(
+                f"that would record {samples:,} samples, and the limit is "
+                f"{MAX_RECORDED // (4 * size):,}. Raise every."
+            )
+        self._weights, inputs = compiled(model), len(model.card.inputs)
+        self._centre = grid.misjudged(control.centre_error)
+        self._pmus = pmu_constants(grid, control.realism, control.seed)
+        self._agents = closed_loop.Agents(
+            law=np.array([_LAWS[name] for name in self.controllers]),
+            machines=np.array([machine_constants(grid, preset, i) for i in range(size)]),
+            memory=np.zeros((size, len(Observer._fields))),
+            inputs=np.zeros(inputs),
+            literal=model.card.kind == "flc-paper",
+            rate=0.0 if set(self.controllers) == {"none"} else rate,
+            delay_s=control.delay,
+            use_centre="cpfl" in self.controllers,
+            use_terminal="terminal" in self.controllers,
+        )
+        self.loop = closed_loop.Loop(
+            counts=np.zeros(3, np.int64),
+            reading=np.zeros((4, size)),
+            centre_pu=np.zeros(size),
+            on_the_way=np.zeros((math.ceil(control.delay * rate) + 2, 2, size)),
+            command_pu=self.command_pu,
+            in_force=np.zeros((2, size)),
+            errors=np.zeros((2, 2)),
+            every_s=every_s,
+            trace=np.zeros((samples, 4, size)),
+            lessons=np.zeros((math.floor(self.duration_s * rate) * teaching, size, 2 + inputs)),
+        )
+        self._move(self.command_pu, 0.0)  # loads the kernel, which is no part of the solve
+
+    def run(self, progress: Progress | None = None, until_lost: bool = False) -> "ClosedLoop":
+        began_s = time.thread_time()
+        while self.t_s < self.duration_s and not (until_lost and self.verdict != "stable"):
+            self.advance_to(min(self.t_s + (0.5 if until_lost else CHUNK_S), self.duration_s))
+            if progress:
+                progress(self.t_s / self.duration_s)
+        if self.loop.counts[closed_loop.RECORDED] < len(self.loop.trace):
+            motion = self.motion
+            self.loop.trace[-1] = (
+                motion.angle_rad,
+                motion.speed_pu,
+                motion.storage_pu,
+                motion.charge,
+            )
+        self.solve_cpu_s = time.thread_time() - began_s
+        return self
+
+    def _move(self, command_pu: FloatArray, to_s: float) -> float:
+        switched = (each.t_s for each in self.happenings if isinstance(each, Switched))
+        *_, before_s, latest_s = -math.inf, -math.inf, *switched
+        return closed_loop.run(
+            self.motion,
+            self.fleet,
+            (self.grid.coupling(self.topology), self._centre.coupling(self.told)),
+            self.history,
+            self._pmus,
+            self._agents,
+            self._weights,
+            self.loop,
+            command_pu,
+            (before_s, latest_s),
+            (self.t_s, to_s, self.step_s),
+        )

@@ -1,0 +1,120 @@
+"""The options of the offline commands and of the Python API, each defined once.
+
+This file is on the path of `flcgrid --help`, so it imports nothing heavy.
+"""
+
+import math
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from flcgrid.errors import InputError, suggest
+from flcgrid.realism import RANGES, Realism, check_range
+
+CONTROLLERS = ("none", "cpfl", "dpfl", "observer", "terminal", "flc", "flc-paper")
+FAULT_START_S = 0.5
+MAX_DURATION_S = 1e6
+
+
+def option(default: Any, text: str, limits: tuple[float, float] | tuple[str, ...] = ()) -> Any:
+    """`limits` are a number's range, or a word's choices."""
+    return field(default=default, metadata={"help": text, "limits": limits})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """The grid and its equipment. None stands for the preset's value."""
+
+    case: str = option("ieee39", "The grid.", ("ieee39",))
+    preset: str = option("physical", "physical or paper.", ("physical", "paper"))
+    clear_after: float | None = option(None, "Seconds until the fault is cleared.", (1e-6, 100))
+    fault_reactance: float = option(1e-5, "In pu.", (1e-9, 1e6))
+    damping: float | None = option(None, "The machines' D, in pu.", (0, 1000))
+    alpha: float | None = option(None, "One speed gain for every machine.", (0, 1e6))
+    beta: float | None = option(None, "One angle gain for every machine.", (0, 1e6))
+    storage: float | None = option(None, "Storage power limit, times Pm.", (0, math.inf))
+    storage_energy: float | None = option(None, "Capacity, in seconds of Pm.", (0.1, math.inf))
+    charge: float = option(0.5, "State of charge at the start.", (0, 1))
+    rate: float | None = option(None, "PMU frames per second.", (1, 10_000))
+    delay: float = option(0.0, "Seconds from sampling to effect.", RANGES["delay_s"])
+    noise: float = option(0.0, "Frequency noise, in Hz.", RANGES["noise_hz"])
+    angle_noise: float = option(0.0, "In rad.", RANGES["angle_noise_rad"])
+    pmu_filter: bool = option(False, "Use a P-class PMU's two-cycle filter.")
+    storage_lag: float = option(0.0, "Time constant, in seconds.", RANGES["storage_lag_s"])
+    centre_lag: float = option(
+        0.0, "Seconds until the centre knows of a switching.", RANGES["centre_lag_s"]
+    )
+    centre_error: float = option(
+        0.0, "Relative error of the centre's impedances.", RANGES["centre_error"]
+    )
+    droop: float = option(0.0, "Governor droop, such as 0.05. 0 is off.", RANGES["droop"])
+    seed: int = option(1, "For noise, PMU errors and training.", (0, 2**63 - 1))
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value, limits = getattr(self, each.name), each.metadata["limits"]
+            name = each.name.replace("_", "-")
+            if not limits or (value is None and each.default is None):
+                continue
+            if isinstance(limits[0], str):
+                word = str(value).strip().lower()
+                if word not in (choices := {choice.lower(): choice for choice in limits}):
+                    raise InputError(f"there is no {name} '{value}'. {suggest(word, limits)}")
+                object.__setattr__(self, each.name, choices[word])
+            elif not isinstance(value, Real):
+                raise InputError(f"{name} is {value!r}, but must be a number.")
+            else:
+                check_range(name, float(value), *limits)
+                whole = each.type in (int, int | None)
+                if whole and value != int(float(value)) and not isinstance(value, int):
+                    raise InputError(f"{name} is {value}, but must be a whole number.")
+                object.__setattr__(self, each.name, int(value) if whole else float(value))  # type: ignore[call-overload]
+        self.realism.check()
+
+    @property
+    def realism(self) -> Realism:
+        return Realism(
+            delay_s=self.delay,
+            noise_hz=self.noise,
+            angle_noise_rad=self.angle_noise,
+            pmu_filter=bool(self.pmu_filter),
+            storage_lag_s=self.storage_lag,
+            centre_lag_s=self.centre_lag,
+            centre_error=self.centre_error,
+            droop=self.droop,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Control(Setting):
+    controller: str = option("flc", f"One of {', '.join(CONTROLLERS)}.", CONTROLLERS)
+    model: str | Path | None = option(None, "A file from `flcgrid train` or from a live run.")
+    penetration: float = option(
+        100.0, "Percent of machines on that controller, from G1 up. The others run CPFL.", (0, 100)
+    )
+    duration: float | None = option(
+        None, "Seconds to simulate: 15, or 300 in the paper preset.", (1e-3, MAX_DURATION_S)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study(Control):
+    fault: str | None = option(None, "F1 (the default) to F5.", ("F1", "F2", "F3", "F4", "F5"))
+    fault_bus: int | None = option(None, "The bus of another fault.", (0, 1e9))
+    trip: str | None = option(None, "The line that opens at its clearing, such as 16-17.")
+    every: float = option(0.01, "Seconds between recorded samples.", (1e-5, math.inf))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Control):
+    jobs: int | None = option(None, "Cores to use. The default is all.", (1, 1024))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training(Setting):
+    controller: str | None = option(None, "flc or flc-paper.", ("flc", "flc-paper"))
+    rounds: int = option(20, "Federated rounds.", (1, 100_000))
+    strategy: str = option("fedavg", "The plain mean.", ("fedavg",))
+    steps: int | None = option(None, "Adam steps of each agent in a round.", (1, 100_000))
+    learning_rate: float | None = option(None, "Adam's.", (1e-9, 1))

@@ -1,0 +1,117 @@
+"""What an offline run comes to."""
+
+import math
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.grid.simulator import Verdict
+from flcgrid.offline.loop import ClosedLoop
+
+if TYPE_CHECKING:  # each takes longer to load than most runs take
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Generator:
+    name: str
+    bus: int
+    controller: str
+    settling_s: float | None
+    injected_pu_s: float
+    absorbed_pu_s: float
+    variation_pu: float  # ∫|dPu|: the less, the smoother
+    charge: float  # at the end
+
+
+@dataclass(frozen=True)
+class Result:
+    """Each array but `t_s` has a row for each sample, and a column for each generator."""
+
+    verdict: Verdict
+    simulated_s: float
+    solve_cpu_s: float
+    settling_s: float | None  # the slowest machine's
+    energy_pu_s: float  # ∫|Pu| dt, over all machines
+    variation_pu: float
+    pa_rmse_pu: float | None
+    pa_rmse_all_pu: float | None
+    generators: tuple[Generator, ...]
+    t_s: FloatArray
+    delta_rad: FloatArray
+    omega_pu: FloatArray
+    storage_pu: FloatArray
+    charge: FloatArray
+
+    @classmethod
+    def of(cls, run: ClosedLoop) -> Self:
+        case, motion, trace = run.grid.case, run.motion, run.loop.trace
+        settling_s = [
+            None if math.isnan(x) else round(x, 9) for x in run.settling_s(run.fault).tolist()
+        ]
+        injected = np.maximum(motion.throughput_pu_s + motion.storage_energy_pu_s, 0) / 2
+        whole, causal = (
+            math.sqrt(total / n) if n else None for total, n in run.loop.errors.tolist()
+        )
+        settled = run.verdict == "stable" and None not in settling_s
+        return cls(
+            verdict=run.verdict,
+            simulated_s=run.t_s,
+            solve_cpu_s=run.solve_cpu_s,
+            settling_s=max(x or 0.0 for x in settling_s) if settled else None,
+            energy_pu_s=float(motion.throughput_pu_s.sum()),
+            variation_pu=float(motion.variation_pu.sum()),
+            pa_rmse_pu=causal,
+            pa_rmse_all_pu=whole,
+            generators=tuple(
+                Generator(
+                    name=name,
+                    bus=int(case.buses[case.machines.at[i]]),
+                    controller=run.controllers[i],
+                    settling_s=settling_s[i],
+                    injected_pu_s=float(injected[i]),
+                    absorbed_pu_s=max(float(motion.throughput_pu_s[i] - injected[i]), 0.0),
+                    variation_pu=float(motion.variation_pu[i]),
+                    charge=float(motion.charge[i]),
+                )
+                for i, name in enumerate(case.machines.names)
+            ),
+            t_s=np.round(np.arange(len(trace)) * run.loop.every_s, 9),
+            delta_rad=trace[:, 0],
+            omega_pu=trace[:, 1],
+            storage_pu=trace[:, 2],
+            charge=trace[:, 3],
+        )
+
+    def summary(self) -> dict[str, Any]:
+        """Everything but the arrays, as `--json` prints it."""
+        scalars = {key: x for key, x in vars(self).items() if not isinstance(x, np.ndarray)}
+        return scalars | {"generators": [asdict(each) for each in self.generators]}
+
+    def columns(self) -> dict[str, FloatArray]:
+        """The samples, as `--csv` writes them."""
+        arrays = {"delta": self.delta_rad, "omega": self.omega_pu, "pu": self.storage_pu}
+        return {"t": self.t_s} | {
+            f"{name}_{generator.bus}": array[:, i]
+            for name, array in arrays.items()
+            for i, generator in enumerate(self.generators)
+        }
+
+    def trajectory(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def by_generator(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.summary()["generators"]).set_index("name")
+
+    def plot(self) -> "Figure":
+        """Storage power, speed and angle over time."""
+        from flcgrid.offline.plots import side_by_side
+
+        return side_by_side({self.generators[0].controller: self})

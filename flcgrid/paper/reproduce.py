@@ -1,0 +1,74 @@
+"""`flcgrid reproduce`: trains, runs the paper's experiments, and writes them up."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import flcgrid
+from flcgrid.errors import InputError
+from flcgrid.offline.bar import progress_bar
+from flcgrid.offline.plots import side_by_side
+from flcgrid.offline.training import RECIPES
+from flcgrid.paper import experiments, tables
+from flcgrid.realism import check_range
+from flcgrid.record.folder import RunFolder, new_run_id
+from flcgrid.report.style import render, to_svg
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    folder: Path
+    table: pd.DataFrame  # a row for each cell of Tables II to IV
+    findings: list[str]
+    figure: Figure  # Figure 3
+    losses: dict[str, tuple[float, ...]]  # for each model, by round
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "version": flcgrid.__version__,
+            "findings": self.findings,
+            "recipes": {kind: asdict(recipe) for kind, recipe in RECIPES.items()},
+            "losses": self.losses,
+            "cells": json.loads(self.table.to_json(orient="records")),
+        }
+
+
+def reproduce(out: Path | str | None = None, seeds: int = 3) -> Reproduction:
+    """Write the paper's Tables II to IV and Figure 3 beside ours, into a new folder."""
+    check_range("seeds", seeds, 1, 100)
+    folder = Path(out or Path("runs", f"paper-{new_run_id()}"))
+    RunFolder(folder).refuse_if_taken()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}.") from None
+    with progress_bar() as progress:
+        outcome = experiments.run_all(seeds, progress)
+    models = {f"{kind}-seed{seed}": each for (kind, seed), each in outcome.trained.items()}
+    table = tables.compare(outcome.rows)
+    losses = {name: each.losses for name, each in models.items()}
+    done = Reproduction(folder, table, tables.findings(table), side_by_side(outcome.figure), losses)
+
+    for name, trained in models.items():
+        trained.save(folder / f"{name}.safetensors")
+    for number, cells in table.groupby("table"):
+        cells.drop(columns="table").to_csv(folder / f"table_{number!s}.csv", index=False)
+    for ending in ("png", "pdf"):
+        done.figure.savefig(folder / f"figure_3.{ending}")
+    summary = done.summary()
+    (folder / "results.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    page = render(
+        "paper.html",
+        summary=summary,
+        cells={tuple(cell[key] for key in tables.CELL): cell for cell in summary["cells"]},
+        faults=experiments.TEST_FAULTS,
+        seeds=seeds,
+        figure=to_svg(done.figure),
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    return done

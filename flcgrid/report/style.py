@@ -1,0 +1,43 @@
+"""The look that all figures and pages share."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+# Paul Tol's "muted" colours, which colour-blind readers can tell apart, and black.
+MACHINES = "#000000 #332288 #88CCEE #44AA99 #117733 #999933 #DDCC77 #CC6677 #882255 #AA4499".split()  # noqa: SIM905
+BLUE, ORANGE, GREY = "#4477AA", "#EE7733", "#777777"
+
+STYLE: dict[Any, Any] = {
+    "axes.grid": True,
+    "axes.prop_cycle": cycler(color=MACHINES),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "figure.constrained_layout.use": True,
+    "font.size": 9.5,
+    "grid.color": "#ececec",
+    "legend.frameon": False,
+    "lines.linewidth": 1.0,
+    "svg.hashsalt": "flcgrid",
+}
+
+
+def to_svg(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(
+        text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return text.getvalue()[text.getvalue().index("<svg") :]
+
+
+def render(template: str, **values: object) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return templates.get_template(template).render(values)
