@@ -1,5 +1,7 @@
 """A fast storage unit at a generator's bus. Positive power discharges into the bus."""
 
+import math
+
 from flcgrid.kernels import kernel
 
 TAPER = 0.1  # the power limit falls to zero over this share of the capacity, at either end
@@ -23,7 +25,7 @@ def next_charge(charge: float, power: float, limit: float, capacity: float, step
     energy to spare, so power taken from the bus would only come out of the other units.
     """
     charge -= power * step_s / capacity
-    if charge != 0.5 and abs(power) < IDLE * limit:
+    if charge != 0.5 and abs(power) < IDLE * limit and capacity < math.inf:
         most = RECHARGE * limit * step_s / capacity
         charge += min(max(0.5 - charge, -most), most)
     return charge

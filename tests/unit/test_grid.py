@@ -142,6 +142,7 @@ def test_storage_keeps_within_its_power_and_its_energy(commands):
 def test_storage_tapers_as_it_runs_out_and_recharges_when_idle():
     assert [delivered_power(9.0, 3.0, charge) for charge in (0.5, 0.05, 0.0)] == [3.0, 1.5, 0.0]
     assert delivered_power(-9.0, 3.0, 0.0) == -3.0
+    assert next_charge(0.2, 1.0, np.inf, np.inf, 1.0) == 0.2
     assert next_charge(0.2, 0.0, 3.0, 360.0, 60.0) == pytest.approx(0.21)
 
 
