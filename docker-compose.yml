@@ -55,10 +55,12 @@ services:
       disable: true
     depends_on: {}
 
+  # The health checks' intervals differ, because fourteen at once would look like a dead centre.
   # CPU shares stand in for `nice`, which does not reach across containers.
   monitor:
     <<: *service
     command: python -m flcgrid.monitor
+    healthcheck: {interval: 31s}
     cpu_shares: 128
     volumes: [*scenarios, *libraries, "./runs:/runs"]
     stop_grace_period: 10m  # it writes the report as it stops
@@ -66,16 +68,19 @@ services:
   fl-server:
     <<: *service
     command: python -m flcgrid.fl_server
+    healthcheck: {interval: 33s}
     cpu_shares: 128
 
   central:
     <<: *service
     command: python -m flcgrid.central_controller
+    healthcheck: {interval: 35s}
     cpu_shares: 8192
 
   plant:
     <<: *service
     command: python -m flcgrid.plant
+    healthcheck: {interval: 37s}
     cpu_shares: 8192
     # Compose stops services in reverse order. The plant goes first, and the others end with it.
     depends_on:
@@ -85,42 +90,52 @@ services:
   agent-1:
     <<: *service
     command: python -m flcgrid.agents agent-1
+    healthcheck: {interval: 39s}
 
   agent-2:
     <<: *service
     command: python -m flcgrid.agents agent-2
+    healthcheck: {interval: 41s}
 
   agent-3:
     <<: *service
     command: python -m flcgrid.agents agent-3
+    healthcheck: {interval: 43s}
 
   agent-4:
     <<: *service
     command: python -m flcgrid.agents agent-4
+    healthcheck: {interval: 45s}
 
   agent-5:
     <<: *service
     command: python -m flcgrid.agents agent-5
+    healthcheck: {interval: 47s}
 
   agent-6:
     <<: *service
     command: python -m flcgrid.agents agent-6
+    healthcheck: {interval: 49s}
 
   agent-7:
     <<: *service
     command: python -m flcgrid.agents agent-7
+    healthcheck: {interval: 51s}
 
   agent-8:
     <<: *service
     command: python -m flcgrid.agents agent-8
+    healthcheck: {interval: 53s}
 
   agent-9:
     <<: *service
     command: python -m flcgrid.agents agent-9
+    healthcheck: {interval: 55s}
 
   agent-10:
     <<: *service
     command: python -m flcgrid.agents agent-10
+    healthcheck: {interval: 57s}
 
 networks:
   testbed:

@@ -9,6 +9,8 @@ from flcgrid.grid.network import fault_places
 from flcgrid.grid.simulator import Fault, Happening, Lost, Settled, Switched
 from flcgrid.scenario.schema import FaultEvent, Place, Recurring
 
+FAILOVER_S = 2.0  # off the centre for this long is an outage, and not a hiccup of the host
+
 
 def to_fault(case: Case, event: FaultEvent) -> Fault:
     reclose_after_s = event.reclose_after_s
@@ -32,20 +34,22 @@ class RecurringFaults:
             places[i] for _ in itertools.count() for i in random.permutation(len(places))
         )
         self._count = 0
-        self._armed = False
+        self._on_centre_s: float | None = None  # when last, if since the last failover fault
 
     def due(self, by_s: float, all_local: bool) -> Fault | None:
         """The next fault, if it starts by `by_s`. `all_local`: every agent is off the centre."""
         recurring = self._recurring
-        self._armed |= not all_local
+        if not all_local:
+            self._on_centre_s = by_s
         at_s = (self._count + 0.5) * recurring.every_s
         if at_s > by_s:
             return None
         self._count += 1
         # Drawn even if unused, so that a seed gives each slot the same fault in every run.
         place = next(self._places)
-        if recurring.on_failover and all_local and self._armed:
-            place, self._armed = recurring.on_failover, False
+        away_s = 0.0 if self._on_centre_s is None else by_s - self._on_centre_s
+        if recurring.on_failover and away_s >= FAILOVER_S:
+            place, self._on_centre_s = recurring.on_failover, None
         event = FaultEvent(
             action="fault",
             at_s=at_s,

@@ -1,5 +1,6 @@
 """The plant and the controllers in closed loop, on simulated time and without sockets."""
 
+import itertools
 import math
 
 import numpy as np
@@ -137,13 +138,20 @@ def test_recurring_faults_keep_the_test_faults_for_a_failover(grid):
     scenario = load_scenario(find_scenario("endless"))
     faults = RecurringFaults(grid.case, scenario.recurring, scenario.seed)
 
-    def trips(count, all_local):
-        drawn = (faults.due(math.inf, all_local) for _ in range(count))
+    slots_s = itertools.count(4, 8)
+
+    def trips(count, all_local, since_s=8):
+        drawn = []
+        for at_s in itertools.islice(slots_s, count):
+            if since_s < 8:
+                faults.due(at_s - since_s, all_local=False)
+            drawn.append(faults.due(at_s, all_local))
         return [grid.case.branch_name(each.branch) for each in drawn]
 
     taught = set(trips(200, all_local=False))
     assert len(taught) == 31
     assert not taught & {"10-11", "21-22", "28-29", "5-8"}
+    assert "21-22" not in trips(3, all_local=True, since_s=1.5)
     assert [trip == "21-22" for trip in trips(3, all_local=True)] == [True, False, False]
 
 
