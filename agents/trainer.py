@@ -1,6 +1,7 @@
 """An agent's second process: it labels frames and serves Flower rounds, at the lowest priority."""
 
 import gc
+import math
 import os
 import signal
 import sys
@@ -31,12 +32,16 @@ def main(name: str, state: Path) -> None:
     replay = Replay(state / SAMPLES_FILE, len(INPUTS[scenario.model_kind]))
     threading.Thread(target=_read_feed, args=(scenario, replay, run_time), daemon=True).start()
 
-    paced = partial(between_frames, run_time, scenario.rate)
-    with paced():
+    with between_frames(run_time, scenario.rate):
         from . import rounds  # takes seconds, and a restarted agent does it in mid-run
 
         rounds.preload()
     gc.freeze()  # a collection of all that cannot be interrupted, and would cost several frames
+    # One trainer for each core in a frame. With more, each would have an operation to finish as
+    # the next frame began, and together they would delay it.
+    turns = math.ceil(len(scenario.agent_names) / (os.cpu_count() or 1))
+    turn = scenario.agent_names.index(name) % turns
+    paced = partial(between_frames, run_time, scenario.rate, turn, turns)
     rounds.serve(name, state, settings, paced)
 
 

@@ -12,24 +12,28 @@ from contextlib import contextmanager
 from flcgrid.links.clock import PlantTime
 
 # The part of each frame to sleep through, from a little before its instant.
-LEAD, REST = 0.1, 0.5
+LEAD, REST = 0.1, 0.6
 
 
-def rest_and_work(t_s: float, rate: float) -> tuple[float, float]:
-    """How many seconds to sleep from `t_s`, and then how many to work."""
-    phase = (t_s * rate + LEAD) % 1
-    rest = max(REST - phase, 0.0)
-    return rest / rate, (1 - phase - rest) / rate
+def rest_and_work(t_s: float, rate: float, turn: int = 0, turns: int = 1) -> tuple[float, float]:
+    """How many seconds to sleep from `t_s`, and then how many to work, in one frame of `turns`."""
+    phase = (t_s * rate + LEAD - turn) % turns
+    if REST <= phase < 1:
+        return 0.0, (1 - phase) / rate
+    return (REST - phase) % turns / rate, (1 - REST) / rate
 
 
 @contextmanager
-def between_frames(run_time: PlantTime, rate: float) -> Iterator[None]:
+def between_frames(
+    run_time: PlantTime, rate: float, turn: int = 0, turns: int = 1
+) -> Iterator[None]:
     """For the main thread, which a timer signal puts to sleep around each frame."""
 
     def rest(*_: object) -> None:
         # Asked again after sleeping, because other background work may have woken us late.
         while active:
-            rest_s, work_s = rest_and_work(t_s, rate) if (t_s := run_time.now_s()) else (0.0, 0.1)
+            t_s = run_time.now_s()
+            rest_s, work_s = rest_and_work(t_s, rate, turn, turns) if t_s else (0.0, 0.1)
             if not rest_s:
                 signal.setitimer(signal.ITIMER_REAL, max(work_s, 1e-4))
                 return

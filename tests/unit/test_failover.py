@@ -59,8 +59,9 @@ def test_hold_repeats_a_command_and_late_reuses_an_answer():
     assert late.local_command(PmuFrame(speed_pu=0.01), None) == -3.0
 
 
-@given(st.floats(1, 1e5), st.sampled_from([30, 60, 240]))
-def test_background_work_never_covers_the_start_of_a_frame(t_s, rate):
-    rest_s, work_s = rest_and_work(t_s, rate)
-    assert 0.4 - 1e-6 <= (t_s + rest_s) * rate % 1 <= 0.9 + 1e-6
-    assert (t_s + rest_s + work_s) * rate % 1 == pytest.approx(0.9, abs=1e-6)
+@given(st.floats(1, 1e5), st.sampled_from([30, 60, 240]), st.sampled_from([(0, 1), (0, 5), (3, 5)]))
+def test_background_work_keeps_to_the_quiet_part_of_its_own_frames(t_s, rate, share):
+    (turn, turns), (rest_s, work_s) = share, rest_and_work(t_s, rate, *share)
+    assert rest_s <= turns / rate
+    assert 0.5 - 1e-6 <= (t_s + rest_s) * rate % turns - turn <= 0.9 + 1e-6
+    assert (t_s + rest_s + work_s) * rate % turns - turn == pytest.approx(0.9, abs=1e-6)
