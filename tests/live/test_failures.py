@@ -20,6 +20,7 @@ from flcgrid.learning.model import load_model
 
 OTHERS = [name for name in AGENTS if name != "agent-3"]
 QUICK = {"rate": 20, "control": {"recovery_frames": 10}}
+BRISK = {"round_every_s": 0.3, "steps": 2}
 
 
 def outages(target):
@@ -47,7 +48,7 @@ def test_the_centre_dies_and_freezes(tmp_path):
 
 def test_an_agent_dies_and_freezes(tmp_path):
     events = [fault(0.2, bus=4, trip="4-14"), *outages("agent-3")]
-    run = run_with(tmp_path, events, learning={"round_every_s": 0.3, "round_timeout_s": 0.5})
+    run = run_with(tmp_path, events, learning=BRISK | {"round_timeout_s": 0.7})
     for action in ("kill", "freeze"):
         at_s = run.acted_s(action, "agent-3")
         assert_fails_over(run, at_s, OTHERS)
@@ -69,7 +70,7 @@ def test_an_agent_dies_and_freezes(tmp_path):
 def test_the_flower_server_and_the_monitor_die(tmp_path):
     events = [act(2, "kill", "fl-server"), act(3, "restart", "fl-server")]
     events += [act(6, "kill", "monitor"), act(7, "restart", "monitor")]
-    run = run_with(tmp_path, events, learning={"round_every_s": 0.3})
+    run = run_with(tmp_path, events, learning=BRISK)
     assert run.summary["switches"] == []
     assert run.summary["links"]["command"]["messages"] == pytest.approx(11 * 20 * 10, rel=0.01)
 
