@@ -14,12 +14,13 @@ import pandas as pd
 import psutil
 import tomli_w
 
+from flcgrid.grid.case import TEST_LINES
 from flcgrid.launch.containers import RUN_LABEL
 from flcgrid.launch.image import IMAGE, engine, ensure_image
 
 type Figures = dict[str, list[float]]
 
-FAULTS = {"every_s": 8, "avoid": ["10-11", "21-22", "28-29", "5-8"]}
+FAULTS = {"every_s": 8, "avoid": TEST_LINES}
 OUTAGES = [("kill", "restart"), ("freeze", "resume")] * 3
 CYCLE_S = 8
 

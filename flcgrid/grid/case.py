@@ -99,6 +99,8 @@ PAPER_FAULTS = {
     "F4": (29, "28-29"),
     "F5": (5, "5-8"),
 }
+# The lines of its test faults, which stay out of all training data.
+TEST_LINES = [trip for name, (_, trip) in PAPER_FAULTS.items() if name != "F1"]
 
 
 @cache

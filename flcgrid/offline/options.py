@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flcgrid.errors import InputError, suggest
+from flcgrid.presets import FAULT_REACTANCE_PU
 from flcgrid.realism import RANGES, Realism, check_range
 
 CONTROLLERS = ("none", "cpfl", "dpfl", "observer", "terminal", "flc", "flc-paper")
@@ -29,7 +30,7 @@ class Setting:
     case: str = option("ieee39", "The grid.", ("ieee39",))
     preset: str = option("physical", "physical or paper.", ("physical", "paper"))
     clear_after: float | None = option(None, "Seconds until the fault is cleared.", (1e-6, 100))
-    fault_reactance: float = option(1e-5, "In pu.", (1e-9, 1e6))
+    fault_reactance: float = option(FAULT_REACTANCE_PU, "In pu.", (1e-9, 1e6))
     damping: float | None = option(None, "The machines' D, in pu.", (0, 1000))
     alpha: float | None = option(None, "One speed gain for every machine.", (0, 1e6))
     beta: float | None = option(None, "One angle gain for every machine.", (0, 1e6))

@@ -11,7 +11,7 @@ import numpy as np
 
 from flcgrid.errors import InputError
 from flcgrid.files import replace_file
-from flcgrid.grid.case import PAPER_FAULTS
+from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
 from flcgrid.grid.fleet import machine_constants
 from flcgrid.grid.network import fault_places
 from flcgrid.kernels.control import residual_scale
@@ -54,8 +54,7 @@ def training_faults(setting: Setting) -> list[tuple[int, str]]:
     """Never on the lines of the test faults F2 to F5."""
     if setting.preset == "paper":
         return [PAPER_FAULTS["F1"]]
-    tests = [trip for name, (_, trip) in PAPER_FAULTS.items() if name != "F1"]
-    places = fault_places(the_grid().case, avoid=tests)
+    places = fault_places(the_grid().case, avoid=TEST_LINES)
     trips = list(dict.fromkeys(trip for _, trip in places))
     chosen = set(np.random.default_rng(setting.seed).choice(trips, BRANCHES, replace=False))
     return [place for place in places if place[1] in chosen]
