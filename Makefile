@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOOTSTRAP := .bootstrap/bin
 
-.PHONY: demo install test lint bench protos lock base clean
+.PHONY: demo install test lint bench models protos lock base clean
 
 demo: install
 	$(BIN)/flcgrid up
@@ -21,6 +21,14 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/offline.py $(if $(PEER),--peer "$(PEER)")
 	$(BIN)/python benchmarks/live.py
+
+# Train the shipped models again. One machine and build always gives the same bytes.
+MODELS := flcgrid/learning/models
+models: install
+	rm -f $(MODELS)/*.safetensors
+	$(BIN)/flcgrid train --seed 1 --out $(MODELS)/flc_ieee39_physical.safetensors
+	$(BIN)/flcgrid train --seed 1 --preset paper --controller flc --out $(MODELS)/flc_ieee39_paper.safetensors
+	$(BIN)/flcgrid train --seed 1 --preset paper --out $(MODELS)/flc-paper_ieee39_paper.safetensors
 
 # Regenerate flcgrid/wire from protos/.
 protos: install

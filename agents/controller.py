@@ -4,8 +4,20 @@ from typing import assert_never
 
 from flcgrid.control.estimator import Estimates
 from flcgrid.kernels.control import Machine, storage_command
+from flcgrid.kernels.estimates import Reading
 from flcgrid.scenario.schema import Fallback
 from flcgrid.wire.grid_pb2 import PmuFrame
+
+
+def reading_of(frame: PmuFrame, rate: float) -> Reading:
+    return Reading(
+        frame.frame / rate,
+        frame.angle_rad,
+        frame.speed_pu,
+        frame.storage_energy_pu_s,
+        frame.terminal_power_pu,
+        frame.actuation_delay_s,
+    )
 
 
 class Controller:
@@ -16,9 +28,6 @@ class Controller:
     def forget(self) -> None:
         self._held_pu = 0.0  # the last command that used the centre's answer
         self.newest_answer_pu = 0.0
-
-    def terminal_estimate(self, frame: PmuFrame) -> float:
-        return self._machine.mechanical_pu - frame.terminal_power_pu
 
     def local_command(self, frame: PmuFrame, estimates: Estimates) -> float:
         match self._local:
@@ -31,7 +40,7 @@ class Controller:
             case "observer":
                 return self._law(estimates.observer_pu, frame)
             case "terminal":
-                return self._law(self.terminal_estimate(frame), frame)
+                return self._law(estimates.terminal_pu, frame)
             case "flc" | "flc-paper":
                 return self._law(estimates.learned_pu, frame)
             case "late":

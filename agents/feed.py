@@ -10,8 +10,8 @@ _QUESTION, _ANSWER = 0, 1
 
 class Codec:
     def __init__(self, inputs: int) -> None:
-        self._record = struct.Struct(f"{7 + inputs}d")
-        self._padding = (0.0,) * (3 + inputs)
+        self._record = struct.Struct(f"{6 + inputs}d")
+        self._padding = (0.0,) * (2 + inputs)
         self.size = self._record.size
 
     def question(self, question: Question, offset_s: float) -> bytes:
@@ -27,8 +27,5 @@ class Codec:
             if kind == _ANSWER:
                 yield Answer(int(frame), fields[0], int(fields[1]))
             else:
-                offset_s, offset, scale, delay, disturbed, *inputs = fields
-                question = Question(
-                    int(frame), tuple(inputs), offset, scale, delay, bool(disturbed)
-                )
-                yield question, offset_s
+                offset_s, offset, scale, delay, *inputs = fields
+                yield Question(int(frame), tuple(inputs), offset, scale, delay), offset_s

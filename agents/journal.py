@@ -6,13 +6,11 @@ from collections import deque
 
 from flcgrid.control.estimator import Estimates
 from flcgrid.learning.labels import Answer, Question
-from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import PmuFrame
 from flcgrid.wire.telemetry_pb2 import AgentRow
 
-from .controller import Controller
 from .learner import Learner
 
 PATIENCE_S = 0.5  # a row waits this long for a late answer before it is reported
@@ -21,9 +19,8 @@ type _Note = tuple[PmuFrame, Estimates, str, float] | tuple[PaAnswer, float]
 
 
 class Journal:
-    def __init__(self, service: Service, controller: Controller, learner: Learner) -> None:
-        self._service, self._controller, self._learner = service, controller, learner
-        self._calm_pu = PRESETS[service.scenario.preset].band_pu / 10
+    def __init__(self, service: Service, learner: Learner) -> None:
+        self._service, self._learner = service, learner
         self._notes: deque[_Note] = deque()
         self._unanswered: dict[int, tuple[AgentRow, float]] = {}  # with the time of asking
         self._newest = 0
@@ -52,25 +49,27 @@ class Journal:
                 self._service.agent_rows.append(self._unanswered.pop(frame)[0])
 
     def _on_frame(self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float) -> None:
+        inputs = tuple(estimates.inputs.tolist())
         row = AgentRow(
             frame=frame.frame,
             mode=AgentRow.CPFL if mode == "cpfl" else AgentRow.FLC,
             received_delta_rad=frame.angle_rad,
             received_omega_pu=frame.speed_pu,
             pa_observer_pu=estimates.observer_pu,
-            pa_terminal_pu=self._controller.terminal_estimate(frame),
+            pa_terminal_pu=estimates.terminal_pu,
             pa_model_pu=estimates.learned_pu,
             pa_untrained_pu=estimates.untrained_pu,
             model_version=estimates.model_version,
+            model_inputs=inputs,
+            model_scale_pu=estimates.scale_pu,
         )
         self._unanswered[frame.frame], self._newest = (row, asked_s), frame.frame
         question = Question(
             frame=frame.frame,
-            inputs=tuple(estimates.inputs.tolist()),
+            inputs=inputs,
             offset_pu=estimates.offset_pu,
             scale_pu=estimates.scale_pu,
             actuation_delay_s=frame.actuation_delay_s,
-            disturbed=abs(frame.speed_pu) > self._calm_pu,
         )
         self._learner.ask(question)
 

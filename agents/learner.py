@@ -15,13 +15,15 @@ from pathlib import Path
 
 from flcgrid.control.estimator import Estimator
 from flcgrid.errors import RunError
+from flcgrid.files import replace_file
 from flcgrid.learning.labels import Answer, Question
 from flcgrid.learning.model import INPUTS, load_model
+from flcgrid.record.events import EventReader
 from flcgrid.service.children import Child, spawn
 from flcgrid.service.context import Service
 
 from .feed import Codec
-from .state import MODEL_FILE, READY_FILE
+from .state import MODEL_FILE, READY_FILE, REFUSALS_FILE
 
 BACKLOG_S = 120  # of frames held for a trainer that is still loading, or short of CPU
 MAX_STARTS = 3
@@ -41,10 +43,14 @@ class Learner:
         self._lock = threading.Lock()
         self._model_written_ns = 0
         self.version = 0
+        if not (state / MODEL_FILE).exists():
+            replace_file(state / MODEL_FILE, scenario.start_model().to_bytes())
         self._load_new_model()
-        (state / READY_FILE).unlink(missing_ok=True)
+        for name in (READY_FILE, REFUSALS_FILE):
+            (state / name).unlink(missing_ok=True)
+        self._refusals, self._refusing = EventReader(state / REFUSALS_FILE), ""
         if enabled:
-            service.chores += [self._tend_trainer, self._load_new_model]
+            service.chores += [self._tend_trainer, self._load_new_model, self._tell_refusals]
 
     @property
     def loading(self) -> bool:
@@ -114,12 +120,16 @@ class Learner:
 
     def _load_new_model(self) -> None:
         path = self._state / MODEL_FILE
-        written_ns = path.stat().st_mtime_ns if path.exists() else 0
+        written_ns = path.stat().st_mtime_ns
         if written_ns == self._model_written_ns:
             return
         self._model_written_ns, model = written_ns, load_model(path)
-        if model.finite:
-            self._estimator.use(model)
-            self.version = model.card.version
-        else:
-            self._service.event("refusal", f"refused model {model.card.version}: it is not finite")
+        self._estimator.use(model)
+        self.version, self._refusing = model.card.version, ""
+
+    def _tell_refusals(self) -> None:
+        for each in self._refusals.new():
+            message = f"refused model {each['version']} and keeps {self.version}: {each['reason']}"
+            again, self._refusing = each["guard"] == self._refusing, each["guard"]
+            details = {"version": each["version"], "guard": each["guard"], "quiet": again}
+            self._service.event("refusal", message, **details)

@@ -3,20 +3,18 @@
 import math
 from pathlib import Path
 
-from flcgrid.control.estimator import Estimates, Estimator
-from flcgrid.grid.fleet import machine_constants
+from flcgrid.control.estimator import Estimates, Estimator, machines_of
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
 from flcgrid.links.clock import Clock, RealTime
 from flcgrid.links.plant import PeerEnd
 from flcgrid.links.stream import ASK, ClientStream
-from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_controller
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
 from flcgrid.wire.grid_pb2 import Command, PmuFrame
 
-from .controller import Controller
+from .controller import Controller, reading_of
 from .failover import Failover, Rules, after_frame
 from .journal import Journal
 from .learner import Learner
@@ -25,8 +23,8 @@ from .learner import Learner
 def serve(service: Service) -> None:
     scenario = service.scenario
     index = scenario.agent_names.index(service.name)
-    machine = machine_constants(ReducedGrid(scenario.case), PRESETS[scenario.preset], index)
-    warm_controller(machine, scenario.untrained_model())
+    machine = machines_of(scenario, ReducedGrid(scenario.case))[index]
+    warm_controller(machine, scenario.start_model())
     if state := service.join_run():
         AgentLoop(service, machine, state, RealTime()).run()
 
@@ -45,9 +43,9 @@ class AgentLoop:
         on_centre = self._uses_centre and not service.running.is_set()
         self._failover = Failover("cpfl" if on_centre else "flc")
         self._controller = Controller(machine, self._local_name)
-        self._estimator = Estimator(machine, scenario.untrained_model())
+        self._estimator = Estimator(machine, scenario.start_model())
         self._learner = Learner(service, state, self._estimator)
-        self._journal = Journal(service, self._controller, self._learner)
+        self._journal = Journal(service, self._learner)
         meter = service.meters["pa_query"]
         self._centre = ClientStream(addresses.central, ASK, service.name, PaAnswer, clock, meter)
         self._plant = PeerEnd(addresses.plant, service.name, PmuFrame)
@@ -95,9 +93,7 @@ class AgentLoop:
             self._epoch = frame.epoch
             self._estimator.forget()
             self._controller.forget()
-        estimates = self._estimator.step(
-            frame.frame / self._rate, frame.angle_rad, frame.speed_pu, frame.storage_energy_pu_s
-        )
+        estimates = self._estimator.step(reading_of(frame, self._rate))
         self._journal.frame(frame, estimates, self._failover.mode, asked_s)
         return estimates
 

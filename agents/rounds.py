@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
@@ -30,7 +31,9 @@ def serve(
     name: str, state: Path, settings: Settings, paced: Callable[[], AbstractContextManager[None]]
 ) -> NoReturn:
     number, clock = settings.scenario.agent_names.index(name) + 1, RealTime()
-    context = flower_adapter.app_context(number, {"state": str(state), "number": number})
+    config: flower_adapter.Config = {"state": str(state), "number": number}
+    config |= {f"guard-{name}": on for name, on in asdict(settings.scenario.guards).items()}
+    context = flower_adapter.app_context(number, config)
     server = ClientStream(settings.addresses.fl_server, JOIN, name, Envelope, clock, Meter())
     (state / READY_FILE).touch()
     while True:

@@ -13,6 +13,7 @@ from flcgrid.learning.labels import Answer, Labeller
 from flcgrid.learning.model import INPUTS
 from flcgrid.learning.replay import SAMPLES_FILE, Replay
 from flcgrid.links.clock import PlantTime
+from flcgrid.presets import PRESETS
 from flcgrid.scenario.schema import Scenario
 from flcgrid.service.entry import die_with_any_thread
 from flcgrid.service.pacer import between_frames
@@ -47,7 +48,7 @@ def main(name: str, state: Path) -> None:
 
 def _read_feed(scenario: Scenario, replay: Replay, run_time: PlantTime) -> None:
     codec = Codec(len(INPUTS[scenario.model_kind]))
-    labeller = Labeller(scenario.model_kind, scenario.rate)
+    labeller = Labeller(scenario.model_kind, scenario.rate, PRESETS[scenario.preset].swing_s)
     while records := os.read(0, 512 * codec.size):
         for item in codec.decode(records):
             if isinstance(item, Answer):

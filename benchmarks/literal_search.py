@@ -9,8 +9,6 @@ import argparse
 import itertools
 import random
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
-from pathlib import Path
 from statistics import fmean
 
 from flcgrid.grid.case import PAPER_FAULTS
@@ -18,12 +16,12 @@ from flcgrid.learning.model import Model, untrained_model
 from flcgrid.offline.loop import ClosedLoop
 from flcgrid.offline.options import Control, Training
 from flcgrid.offline.results import Result
-from flcgrid.offline.training import Recipe, learn, lessons
+from flcgrid.offline.training import Recipe, curriculum, learn, start_model
 from flcgrid.paper.experiments import mean_settling_s
 
-LITERAL = Recipe(steps=30, learning_rate=1e-3, scale=(1.0, 1.0, 1.0))
+LITERAL = Recipe(20, steps=30, learning_rate=1e-3, scale=(1.0, 1.0, 1.0))
 SPACE = [
-    Recipe(steps, rate, (speed, angle, time), gain)
+    Recipe(20, steps, rate, (speed, angle, time), gain)
     for steps, rate, speed, angle, time, gain in itertools.product(
         (3, 10, 30),
         (3e-4, 1e-3, 3e-3, 1e-2),
@@ -34,7 +32,7 @@ SPACE = [
     )
 ]
 FURTHER = [
-    Recipe(10, rate, (speed, angle, 1.0), gain)
+    Recipe(20, 10, rate, (speed, angle, 1.0), gain)
     for rate, gain in ((1e-3, 1.0), (3e-3, 0.01))
     for speed in (1.0, 10.0, 50.0)
     for angle in (0.1, 0.03)
@@ -50,8 +48,9 @@ def score(controller: str, model: Model) -> float:
     return fmean(map(at, (20, 50, 80)))
 
 
-def trial(folders: list[Path], recipe: Recipe, seed: int) -> tuple[float, float]:
-    trained = learn(Training(preset="paper", seed=seed), "flc-paper", recipe, folders, None)
+def trial(recipe: Recipe, seed: int) -> tuple[float, float]:
+    start = start_model(options := Training(preset="paper", seed=seed))
+    trained = learn(start, curriculum(options, start), recipe, seed)
     return score("flc-paper", trained.model), trained.losses[-1]
 
 
@@ -61,10 +60,10 @@ def main() -> None:
     recipes = [LITERAL, *random.Random(1).sample(SPACE, parser.parse_args().recipes - 1)]
     blank = untrained_model("flc", "ieee39", "paper", 1000, 1)
     print(*(f"{name}: {score(name, blank):.0f} s" for name in ("dpfl", "observer")), flush=True)
-    with lessons(Training(preset="paper"), "flc-paper") as folders, ProcessPoolExecutor() as pool:
-        run, scores = partial(trial, folders), {}
+    with ProcessPoolExecutor() as pool:
+        scores = {}
         for recipe, (seconds, loss) in zip(
-            recipes, pool.map(run, recipes, itertools.repeat(1)), strict=False
+            recipes, pool.map(trial, recipes, itertools.repeat(1)), strict=False
         ):
             scores[recipe] = [seconds]
             print(f"{seconds:6.0f} s  loss {loss:6.2f}  {recipe}", flush=True)
@@ -72,7 +71,7 @@ def main() -> None:
         for seed in (1, 2, 3):
             untried = [recipe for recipe in best if len(scores.setdefault(recipe, [])) < seed]
             for recipe, (seconds, _) in zip(
-                untried, pool.map(run, untried, itertools.repeat(seed)), strict=False
+                untried, pool.map(trial, untried, itertools.repeat(seed)), strict=False
             ):
                 scores[recipe].append(seconds)
     print("The best, over three seeds:")

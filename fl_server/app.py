@@ -1,7 +1,7 @@
 """The Flower server app: plain-mean FedAvg, with a checkpoint after every round.
 
 Its run config holds `checkpoint` (a model file, read at the start and replaced each round), `seed`,
-`steps`, `learning-rate` and `round-timeout-s`.
+`steps`, `learning-rate`, `half-life` and `round-timeout-s`.
 """
 
 import time
@@ -56,7 +56,7 @@ def server_app(next_round: Callable[[Grid], bool], on_round: Callable[[Round], N
         config, strategy = context.run_config, PlainMean()
         checkpoint = Path(str(config["checkpoint"]))
         model = load_model(checkpoint)
-        recipe = {key: config[key] for key in ("seed", "steps", "learning-rate")}
+        recipe = {key: config[key] for key in ("seed", "steps", "learning-rate", "half-life")}
         while next_round(grid):
             began_s = time.monotonic()
             result = strategy.start(
@@ -67,7 +67,7 @@ def server_app(next_round: Callable[[Grid], bool], on_round: Callable[[Round], N
                 train_config=ConfigRecord({"card": model.card.model_dump_json(), **recipe}),
             )
             if metrics := result.train_metrics_clientapp.get(1):
-                model = model.updated(from_record(result.arrays), model.card.version + 1)
+                model = model.updated(from_record(result.arrays), version=model.card.version + 1)
                 replace_file(checkpoint, model.to_bytes())
                 clients, loss = int(str(metrics["clients"])), float(str(metrics["loss"]))
                 on_round(Round(model, clients, loss, time.monotonic() - began_s))

@@ -9,8 +9,9 @@ from flwr.serverapp import Grid
 
 from flcgrid.files import replace_file
 from flcgrid.learning.flower_adapter import SERVER_NODE, Config, app_context
-from flcgrid.learning.model import load_model
+from flcgrid.learning.model import Model, load_model
 from flcgrid.links.stream import SERVER_OPTIONS, listen
+from flcgrid.scenario.schema import Scenario
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
 from flcgrid.service.pacer import between_frames
@@ -22,6 +23,21 @@ from .grid import StreamGrid
 TELL_EVERY = 10  # rounds; the others are recorded without a line on the console
 
 
+def _first_model(scenario: Scenario) -> Model:
+    """The starting model, with a card that allows for this run's training."""
+    start, realism = scenario.start_model(), scenario.realism
+
+    def widened(earlier: tuple[float, float], value: float) -> tuple[float, float]:
+        values = (*earlier, value) if start.card.version else (value,)
+        return min(values), max(values)
+
+    return start.updated(
+        trained_on=None,
+        noise_hz=widened(start.card.noise_hz, realism.noise_hz),
+        delay_s=widened(start.card.delay_s, realism.delay_s),
+    )
+
+
 def serve(service: Service) -> None:
     scenario, learning, state = service.scenario, service.scenario.learning, service.join_run()
     if not state:
@@ -29,7 +45,7 @@ def serve(service: Service) -> None:
     os.nice(10)  # behind the control path
     checkpoint = state / "checkpoint.safetensors"
     if not checkpoint.exists():
-        replace_file(checkpoint, scenario.untrained_model().to_bytes())
+        replace_file(checkpoint, _first_model(scenario).to_bytes())
 
     grid = StreamGrid(scenario.agent_names, service.meters["learning"])
     # A thread for each stream, and as many again for streams that have not yet been seen to break.
@@ -58,7 +74,7 @@ def serve(service: Service) -> None:
         if service.stopping.is_set():
             return  # the agents left in the middle of it
         number = done.model.card.version
-        service.models.append(done.model.to_bytes())
+        service.models.append((number, done.model.to_bytes()))
         service.event(
             "round",
             f"round {number}: averaged {done.clients} of {len(scenario.agent_names)} models, "
@@ -76,6 +92,7 @@ def serve(service: Service) -> None:
         "seed": scenario.seed,
         "steps": learning.steps,
         "learning-rate": learning.learning_rate,
+        "half-life": learning.half_life_rounds,
         "round-timeout-s": learning.round_timeout_s,
     }
     with between_frames(service.time, scenario.rate):

@@ -6,10 +6,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from flcgrid.offline.api import critical_clearing, simulate, sweep, train
+    from flcgrid.evidence.compare import compare
+    from flcgrid.offline.api import (
+        critical_clearing,
+        explain_model,
+        simulate,
+        split_commands,
+        sweep,
+        train,
+    )
     from flcgrid.paper.reproduce import reproduce
 
-__all__ = ["critical_clearing", "reproduce", "simulate", "sweep", "train"]
+__all__ = [
+    "compare",
+    "critical_clearing",
+    "explain_model",
+    "reproduce",
+    "simulate",
+    "split_commands",
+    "sweep",
+    "train",
+]
 
 __version__ = "0.1.0"
 
@@ -27,5 +44,7 @@ if not TYPE_CHECKING:
         """The API loads on first use, so that the command line and the services start quickly."""
         if name not in __all__:
             raise AttributeError(f"module 'flcgrid' has no attribute '{name}'")
-        module = "paper.reproduce" if name == "reproduce" else "offline.api"
+        module = {"compare": "evidence.compare", "reproduce": "paper.reproduce"}.get(
+            name, "offline.api"
+        )
         return getattr(import_module(f"flcgrid.{module}"), name)

@@ -9,6 +9,7 @@ import typer
 
 import flcgrid
 from flcgrid.errors import RunError
+from flcgrid.explain.command import commands as explaining
 from flcgrid.offline.commands import commands
 
 app = typer.Typer(
@@ -65,6 +66,9 @@ def up(
     ] = None,
     rate: Annotated[float | None, typer.Option(help="PMU frames per second.")] = None,
     seed: Annotated[int | None, typer.Option(help="Replaces the scenario's seed.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The model to start from, or: shipped.")
+    ] = None,
     runtime: Annotated[
         RuntimeChoice, typer.Option(case_sensitive=False, help="Where the services run.")
     ] = RuntimeChoice.process,
@@ -80,6 +84,7 @@ def up(
 
     plan = load_scenario(
         find_scenario(scenario),
+        model,
         preset=preset and preset.value,
         duration_s=duration,
         rate=rate,
@@ -109,6 +114,7 @@ def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None
 
 
 app.add_typer(commands)
+app.add_typer(explaining)
 
 
 def main() -> None:

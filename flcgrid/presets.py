@@ -20,6 +20,8 @@ class Preset:
     control_from_clearing: bool  # storage idles until the first clearing, and during faults
     clear_after_s: float
     band_pu: float  # a machine has settled when |ω| stays within this
+    jump_pm: float  # a larger change of terminal power in one frame is a switching
+    swing_s: float  # for this long after a switching, samples count as a disturbance
     offline_rate: float  # frames/s
     offline_duration_s: float
     fallback: Literal["flc", "flc-paper"]
@@ -35,6 +37,8 @@ PRESETS: dict[PresetName, Preset] = {
         control_from_clearing=False,
         clear_after_s=0.15,
         band_pu=0.020 / 60,
+        jump_pm=0.25,
+        swing_s=3.0,
         offline_rate=60.0,
         offline_duration_s=15.0,
         fallback="flc",
@@ -48,6 +52,8 @@ PRESETS: dict[PresetName, Preset] = {
         control_from_clearing=True,
         clear_after_s=0.25,
         band_pu=0.01,
+        jump_pm=math.inf,
+        swing_s=100.0,
         offline_rate=1 / STEP_S,
         offline_duration_s=300.0,
         fallback="flc-paper",

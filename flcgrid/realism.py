@@ -12,6 +12,8 @@ RANGES = {
     "centre_lag_s": (0, 1e6),
     "centre_error": (-0.9, 9),
     "droop": (0, 1),
+    "load": (0.5, 1.3),
+    "inertia_error": (-0.9, 9),
 }
 LEAST_DROOP = 0.005  # a stiffer governor would need a finer step
 
@@ -26,6 +28,8 @@ class Realism:
     centre_lag_s: float = 0.0  # the centre learns of each switching this late
     centre_error: float = 0.0  # the centre takes every branch impedance times (1 + this)
     droop: float = 0.0  # the governors' R, on each machine's dispatch; 0 is off
+    load: float = 1.0  # scales every load, and every machine's dispatch
+    inertia_error: float = 0.0  # each agent takes its machine's inertia times (1 + this)
 
     def check(self) -> None:
         for name in (each.name for each in fields(self) if each.name in RANGES):

@@ -66,6 +66,8 @@ def _column[M: Message](rows: Iterable[M | None], kind: type[M], name: str) -> l
     if field.has_presence:
         rows = (row if row is not None and row.HasField(name) else None for row in rows)
     values = [getattr(row, name, None) for row in rows]
+    if field.is_repeated:
+        return [None if value is None else value[:] for value in values]
     if field.enum_type:
         words = {value.number: value.name.lower() for value in field.enum_type.values}
         return [None if value is None else words.get(value) for value in values]

@@ -84,8 +84,9 @@ class Monitor:
         self._table.add(name, report.plant_rows, report.agent_rows, now_s)
         links = {link: [each.messages, each.bytes] for link, each in report.links.items()}
         self._usage[f"{name}/{report.life}"] = {"cpu_s": report.cpu_s, "links": links}
-        if report.model:
-            replace_file(self._folder.model, report.model)
+        for version, model in sorted(report.models.items()):
+            for path in (self._folder.round_model(version), self._folder.model):
+                replace_file(path, model)
         if self._alone:
             for line in report.events:
                 self._folder.add_event(json.loads(line))

@@ -6,12 +6,12 @@ import time
 
 from flcgrid import roster
 from flcgrid.errors import in_words
+from flcgrid.files import new_run_id
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.links.clock import Clock, RealTime
 from flcgrid.links.plant import PlantEnd
 from flcgrid.links.telemetry import BeaconSender, frames_per_beacon
 from flcgrid.presets import PRESETS
-from flcgrid.record.folder import new_run_id
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_plant
 from flcgrid.wire.telemetry_pb2 import Beacon

@@ -28,7 +28,7 @@ class _Unit:
 
     frame: int = -1
     since_s: float = math.inf  # inf while no command is in force
-    delay_s: float = 0.0
+    delay_s: float | None = None
     local: bool = False
 
 
@@ -77,7 +77,7 @@ class Plant:
                 speed_pu=speed,
                 storage_energy_pu_s=energy,
                 terminal_power_pu=terminal,
-                actuation_delay_s=unit.delay_s,
+                actuation_delay_s=unit.delay_s or self._scenario.realism.delay_s,
             )
             for (angle, speed, energy, terminal), unit in zip(readings, self._units, strict=True)
         ]

@@ -5,15 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.kernels import control
-from flcgrid.kernels.chebykan import Weights, evaluate
+from flcgrid.grid.fleet import machine_constants
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.kernels.chebykan import evaluate
+from flcgrid.kernels.control import Machine
+from flcgrid.kernels.estimates import MEMORY, Reading, estimate
+from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model
+from flcgrid.presets import PRESETS
+from flcgrid.scenario.schema import Scenario
+
+
+def machines_of(scenario: Scenario, grid: ReducedGrid) -> list[Machine]:
+    preset, limited = PRESETS[scenario.preset], scenario.guards.limit
+    return machine_constants(grid, preset, scenario.rate, scenario.realism, limited)
 
 
 class Estimates(NamedTuple):
     observer_pu: float
+    terminal_pu: float
     learned_pu: float  # with the current model
-    untrained_pu: float  # with the model that the run began from
+    untrained_pu: float  # with the model that the run began from, or for `flc` without one
     model_version: int
     inputs: FloatArray
     # The network's training target is (Pa − offset) / scale.
@@ -21,50 +33,29 @@ class Estimates(NamedTuple):
     scale_pu: float
 
 
-def compiled(model: Model) -> Weights:
-    hidden, output = (model.coefficients[name].astype(np.float64) for name in ("hidden", "output"))
-    weights = Weights(
-        hidden=np.ascontiguousarray(hidden.transpose(0, 2, 1)),
-        output=np.ascontiguousarray(output.transpose(1, 2, 0)),
-        input_scale=np.array(model.card.scale),
-        nodes=np.empty(len(output)),
-        at_rest=0.0,
-    )
-    return weights._replace(at_rest=evaluate(weights, np.zeros(len(hidden))))
-
-
 class Estimator:
-    def __init__(self, machine: control.Machine, untrained: Model) -> None:
+    def __init__(self, machine: Machine, start: Model) -> None:
         self._machine = machine
-        self._literal = untrained.card.kind == "flc-paper"
-        self._period_s = 1 / untrained.card.rate
-        self._scale_pu = control.residual_scale(machine, self._period_s)
-        self._untrained = compiled(untrained)
-        self.use(untrained)
+        self.use(start)
+        self._start = self._current[0]
         self.forget()
 
     def forget(self) -> None:
         """Drop the observer's history, which no longer leads up to the next frame."""
-        self._memory = np.zeros(len(control.Observer._fields))
+        self._memory = np.zeros(MEMORY)
 
     def use(self, model: Model) -> None:
         """Takes effect with the next frame. Any thread may call it."""
-        self._current = compiled(model), model.card.version
+        self._current = compiled([model], [self._machine.noise_input]), model.card.version
 
-    def step(self, t_s: float, angle_rad: float, speed_pu: float, energy_pu_s: float) -> Estimates:
-        (weights, version), reading = self._current, (t_s, angle_rad, speed_pu, energy_pu_s)
-        inputs = np.empty(len(weights.input_scale))
-        observed, learned = control.estimate(
-            self._memory,
-            weights,
-            reading,
-            self._machine,
-            self._period_s,
-            self._literal,
-            True,
-            inputs,
+    def step(self, reading: Reading) -> Estimates:
+        weights, version = self._current
+        inputs = np.empty(weights.squashed.size)
+        observed, terminal, learned, scale = estimate(
+            self._memory, reading, self._machine, weights, 0, True, inputs
         )
-        if not self._literal:
-            return Estimates(observed, learned, observed, version, inputs, observed, self._scale_pu)
-        untrained = evaluate(self._untrained, inputs)
-        return Estimates(observed, learned, untrained, version, inputs, 0.0, 1.0)
+        if weights.literal:
+            untrained, offset = evaluate(self._start, 0, inputs), 0.0
+        else:
+            untrained = offset = observed
+        return Estimates(observed, terminal, learned, untrained, version, inputs, offset, scale)

@@ -1,7 +1,7 @@
 """A grid's data, per unit on the system base."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,11 @@ class Case:
     load_pu: ComplexArray  # P + jQ at each bus
     branches: Branches
     machines: Machines
+
+    def loaded(self, share: float) -> "Case":
+        """Every load and every machine's dispatch, times `share`."""
+        machines = replace(self.machines, power_pu=share * self.machines.power_pu)
+        return replace(self, load_pu=share * self.load_pu, machines=machines)
 
     def bus_index(self, bus: int) -> int:
         found = np.flatnonzero(self.buses == bus)

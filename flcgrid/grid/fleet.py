@@ -8,11 +8,15 @@ from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
 from flcgrid.kernels.pmu import Pmus
 from flcgrid.kernels.swing import Fleet
+from flcgrid.learning.guards import RESIDUAL_LIMIT_PM
 from flcgrid.presets import Preset
 from flcgrid.realism import IDEAL, Realism
 
 NATURAL_RAD_S = 3.0  # ωn of the critically damped closed loop
 PMU_GAIN_ERROR = 0.01  # each PMU's power reading is off by a fixed share, at most this
+# A typical machine has M = 10 s · Pm, and a PMU with 1 mHz of noise at 60 frames/s.
+TYPICAL_RATE, TYPICAL_NOISE_PM_S = 60.0, 10 * 0.001 / 60
+TYPICAL_AVERAGING_S = 0.0143  # which gives that machine's observer its least error
 
 
 def fleet_constants(grid: ReducedGrid, preset: Preset, realism: Realism = IDEAL) -> Fleet:
@@ -41,19 +45,40 @@ def pmu_constants(grid: ReducedGrid, realism: Realism, seed: int) -> Pmus:
     )
 
 
-def machine_constants(grid: ReducedGrid, preset: Preset, index: int) -> Machine:
-    fleet = fleet_constants(grid, preset)
-    inertia = float(fleet.inertia_s[index])
-    alpha, beta = preset.fixed_gains or (
-        2 * NATURAL_RAD_S * inertia,
-        NATURAL_RAD_S**2 * inertia / fleet.angle_rate,
-    )
-    return Machine(
-        inertia_s=inertia,
-        damping_pu=preset.damping_pu,
-        mechanical_pu=float(fleet.mechanical_pu[index]),
-        rest_angle_rad=float(grid.rest_angle_rad[index]),
-        angle_rate=fleet.angle_rate,
-        alpha=alpha,
-        beta=beta,
-    )
+def machine_constants(
+    grid: ReducedGrid, preset: Preset, rate: float, realism: Realism = IDEAL, limited: bool = True
+) -> list[Machine]:
+    """Each agent knows its PMU's rated noise, and tunes its observer to it."""
+    fleet, machines = fleet_constants(grid, preset), []
+    speed_noise_pu = realism.noise_hz / grid.case.frequency_hz * math.sqrt(TYPICAL_RATE / rate)
+    believed_s = (1 + realism.inertia_error) * fleet.inertia_s
+    for inertia, power, angle in np.c_[
+        believed_s, grid.mechanical_pu, grid.rest_angle_rad
+    ].tolist():
+        alpha, beta = preset.fixed_gains or (
+            2 * NATURAL_RAD_S * inertia,
+            NATURAL_RAD_S**2 * inertia / fleet.angle_rate,
+        )
+        noise = inertia * speed_noise_pu / power / TYPICAL_NOISE_PM_S
+        # Squared errors grow as τ² from lag and fall as noise²/τ³, which gives the exponent.
+        noise_s = TYPICAL_AVERAGING_S * noise**0.4
+        machine = Machine(
+            inertia_s=inertia,
+            damping_pu=preset.damping_pu,
+            mechanical_pu=power,
+            rest_angle_rad=angle,
+            angle_rate=fleet.angle_rate,
+            alpha=alpha,
+            beta=beta,
+            period_s=1 / rate,
+            noise=noise,
+            noise_input=math.log1p(noise) / 2,
+            noise_s=noise_s,
+            smoothing_s=max(noise_s - 0.5 / rate, 0.0),  # the frame itself averages too
+            lead=0.0,
+            power_gain=1.0,
+            jump_pu=preset.jump_pm * power,
+            residual_limit_pu=RESIDUAL_LIMIT_PM * power if limited else math.inf,
+        )
+        machines.append(machine)
+    return machines

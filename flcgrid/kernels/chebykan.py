@@ -1,22 +1,29 @@
-"""The ChebyKAN's compiled evaluator: the twin of `flcgrid.learning.chebykan`."""
+"""The compiled evaluator of models: the twin of `flcgrid.learning.chebykan`, and of formulas."""
 
 from typing import NamedTuple
 
-from flcgrid.arrays import FloatArray
-from flcgrid.kernels import kernel
+from flcgrid.arrays import FloatArray, IntArray
+from flcgrid.kernels.constants import DEGREE
 from flcgrid.kernels.elementary import tanh
-
-DEGREE = 5  # a constant, so that the recurrence unrolls
+from flcgrid.kernels.jit import kernel
 
 
 class Weights(NamedTuple):
-    """The hidden node is each array's last axis, along which the work vectorises."""
+    """The models of some machines. A network has no terms, and a formula has no nodes.
 
-    hidden: FloatArray  # [input, degree, node]
-    output: FloatArray  # [0, degree, node]
-    input_scale: FloatArray
-    nodes: FloatArray  # scratch, so each thread needs weights of its own
-    at_rest: float  # the output when every input is zero
+    The hidden node is each layer's last axis, along which the work vectorises.
+    """
+
+    literal: bool  # they are `flc-paper`
+    model_of: IntArray  # for each machine
+    at_rest: FloatArray  # for each machine, the output in a steady state
+    input_scale: FloatArray  # [model, input]
+    hidden: FloatArray  # [model, input, degree, node]
+    output: FloatArray  # [model, 0, degree, node]
+    terms: FloatArray  # [model, term]
+    powers: IntArray  # [model, term, input]
+    squashed: FloatArray  # scratch, like `nodes`, so each thread needs weights of its own
+    nodes: FloatArray
 
 
 @kernel
@@ -29,17 +36,32 @@ def _edge(coefficients: FloatArray, i: int, node: int, x: float) -> float:
 
 
 @kernel
-def evaluate(weights: Weights, inputs: FloatArray) -> float:
-    """Two layers of y_o = Σ_i Σ_d C[i, o, d]·T_d(tanh x_i), ending in one value."""
-    nodes, total = weights.nodes, 0.0
+def evaluate(weights: Weights, machine: int, inputs: FloatArray) -> float:
+    """Two layers of y_o = Σ_i Σ_d C[i, o, d]·T_d(tanh x_i), or Σ_k c_k·Π_i (tanh x_i)^p[k, i]."""
+    model, squashed, nodes, total = weights.model_of[machine], weights.squashed, weights.nodes, 0.0
+    hidden, output = weights.hidden[model], weights.output[model]
+    for i in range(inputs.size):
+        squashed[i] = tanh(weights.input_scale[model, i] * inputs[i])
     for o in range(nodes.size):
         nodes[o] = 0.0
     for i in range(inputs.size):
-        squashed = tanh(weights.input_scale[i] * inputs[i])
+        x = squashed[i]
         for o in range(nodes.size):
-            nodes[o] += _edge(weights.hidden, i, o, squashed)
+            nodes[o] += _edge(hidden, i, o, x)
     for o in range(nodes.size):
-        nodes[o] = _edge(weights.output, 0, o, tanh(nodes[o]))
+        nodes[o] = _edge(output, 0, o, tanh(nodes[o]))
     for o in range(nodes.size):
         total += nodes[o]
+    for k in range(weights.terms.shape[1]):
+        term = weights.terms[model, k]
+        for i in range(inputs.size):
+            for _ in range(weights.powers[model, k, i]):
+                term *= squashed[i]
+        total += term
     return total
+
+
+@kernel
+def evaluate_rows(weights: Weights, rows: FloatArray, outputs: FloatArray) -> None:
+    for row in range(outputs.size):
+        outputs[row] = evaluate(weights, 0, rows[row])

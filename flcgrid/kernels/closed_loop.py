@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray, IntArray
-from flcgrid.kernels import kernel
 from flcgrid.kernels.chebykan import Weights
-from flcgrid.kernels.control import Machine, estimate, near_switching, storage_command
+from flcgrid.kernels.control import machine_of, near_switching, storage_command
+from flcgrid.kernels.estimates import Estimate, Reading, estimate
+from flcgrid.kernels.jit import kernel
 from flcgrid.kernels.pmu import ANGLE, ENERGY, POWER, SPEED, Pmus, read_pmus
 from flcgrid.kernels.swing import (
     SAME_S,
@@ -20,14 +21,14 @@ from flcgrid.kernels.swing import (
 
 NONE, CPFL, DPFL, OBSERVER, TERMINAL, LEARNED = range(6)
 SAMPLED, APPLIED, RECORDED = range(3)  # the entries of `Loop.counts`
+FIRST_INPUT = 4  # in `Loop.lessons`
 
 
 class Agents(NamedTuple):
     law: IntArray
     machines: FloatArray  # [machine, field of `Machine`]
-    memory: FloatArray  # [machine, field of `Observer`]
+    memory: FloatArray  # [machine, entry]
     inputs: FloatArray  # scratch
-    literal: bool  # the model is `flc-paper`
     rate: float  # frames/s; 0 if nobody controls
     delay_s: float
     use_centre: bool
@@ -43,10 +44,10 @@ class Loop(NamedTuple):
     on_the_way: FloatArray  # a ring of [frame, (command, estimate), machine]
     command_pu: FloatArray
     in_force: FloatArray  # [(estimate, ∫Pa dt when it took effect), machine]
-    errors: FloatArray  # [(all frames, causal frames), (sum of squares, count)]
+    errors: FloatArray  # [(all frames, causal frames), (sum of squares, count), machine]
     every_s: float
     trace: FloatArray  # [sample, (δ, ω, Pu, charge), machine]
-    lessons: FloatArray  # for training: [frame, machine, (answer, observer, inputs...)]
+    lessons: FloatArray  # a ring: [frame, machine, (answer, observer, scale, learned, inputs...)]
 
 
 @kernel
@@ -54,61 +55,56 @@ def _control(
     agents: Agents, loop: Loop, weights: Weights, fleet: Fleet, centre: Coupling, work: FloatArray
 ) -> None:
     frame, reading = loop.counts[SAMPLED], loop.reading
-    out, teaching = loop.on_the_way[frame % loop.on_the_way.shape[0]], frame < len(loop.lessons)
-    if agents.use_centre:
+    out, teaching = loop.on_the_way[frame % loop.on_the_way.shape[0]], len(loop.lessons) > 0
+    if agents.use_centre or teaching:
         electrical_power(reading[ANGLE], centre, work, loop.centre_pu)
     for i in range(agents.law.size):
-        law, m = agents.law[i], agents.machines[i]
-        machine = Machine(m[0], m[1], m[2], m[3], m[4], m[5], m[6])
+        law, machine = agents.law[i], machine_of(agents.machines[i])
         angle, speed = reading[ANGLE, i], reading[SPEED, i]
-        observed = learned = 0.0
-        if law in (OBSERVER, LEARNED) or teaching:
-            observed, learned = estimate(
-                agents.memory[i],
-                weights,
-                (frame / agents.rate, angle, speed, reading[ENERGY, i]),
-                machine,
-                1 / agents.rate,
-                agents.literal,
-                law == LEARNED,
-                agents.inputs,
-            )
+        local, answer = Estimate(0.0, 0.0, 0.0, 0.0), fleet.mechanical_pu[i] - loop.centre_pu[i]
+        if law >= OBSERVER or teaching:
+            t_s, use_model = frame / agents.rate, law == LEARNED or teaching
+            own = Reading(t_s, angle, speed, reading[ENERGY, i], reading[POWER, i], agents.delay_s)
+            local = estimate(agents.memory[i], own, machine, weights, i, use_model, agents.inputs)
         accelerating = 0.0
         if law == CPFL:
-            accelerating = fleet.mechanical_pu[i] - loop.centre_pu[i]
+            accelerating = answer
+        elif law == OBSERVER:
+            accelerating = local.observer_pu
         elif law == TERMINAL:
-            accelerating = fleet.mechanical_pu[i] - reading[POWER, i]
-        elif law in (OBSERVER, LEARNED):
-            accelerating = learned
+            accelerating = local.terminal_pu
+        elif law == LEARNED:
+            accelerating = local.learned_pu
         out[0, i] = 0.0 if law == NONE else storage_command(accelerating, speed, angle, machine)
         out[1, i] = accelerating
         if teaching:
-            loop.lessons[frame, i, 0], loop.lessons[frame, i, 1] = accelerating, observed
+            lesson = loop.lessons[frame % len(loop.lessons), i]
+            lesson[0], lesson[1] = answer, local.observer_pu
+            lesson[2], lesson[3] = local.scale_pu, local.learned_pu
             for j in range(agents.inputs.size):
-                loop.lessons[frame, i, 2 + j] = agents.inputs[j]
+                lesson[FIRST_INPUT + j] = agents.inputs[j]
 
 
 @kernel
 def _apply(agents: Agents, loop: Loop, motion: Motion, switched_s: tuple[float, float]) -> None:
     """Put the next frame's commands in force, and score the estimates that they replace."""
     frame = loop.counts[APPLIED]
-    arriving, squares, scored = loop.on_the_way[frame % loop.on_the_way.shape[0]], 0.0, 0
-    for i in range(agents.law.size):
-        if frame and agents.law[i] != NONE:
-            true_pu = (motion.impulse_pu_s[i] - loop.in_force[1, i]) * agents.rate
-            squares, scored = squares + (loop.in_force[0, i] - true_pu) ** 2, scored + 1
-        loop.command_pu[i] = arriving[0, i]
-        loop.in_force[0, i], loop.in_force[1, i] = arriving[1, i], motion.impulse_pu_s[i]
+    arriving = loop.on_the_way[frame % loop.on_the_way.shape[0]]
     sampled_s, until_s = (frame - 1) / agents.rate, frame / agents.rate + agents.delay_s
     blind = near_switching(sampled_s, until_s, switched_s[0])
     blind |= near_switching(sampled_s, until_s, switched_s[1])
-    for scope in range(1 if blind else 2):
-        loop.errors[scope, 0] += squares
-        loop.errors[scope, 1] += scored
+    for i in range(agents.law.size):
+        if frame and agents.law[i] != NONE:
+            true_pu = (motion.impulse_pu_s[i] - loop.in_force[1, i]) * agents.rate
+            for scope in range(1 if blind else 2):
+                loop.errors[scope, 0, i] += (loop.in_force[0, i] - true_pu) ** 2
+                loop.errors[scope, 1, i] += 1
+        loop.command_pu[i] = arriving[0, i]
+        loop.in_force[0, i], loop.in_force[1, i] = arriving[1, i], motion.impulse_pu_s[i]
 
 
 @kernel
-def _record(loop: Loop, motion: Motion) -> None:
+def record(loop: Loop, motion: Motion) -> None:
     row = loop.trace[loop.counts[RECORDED]]
     for i in range(motion.angle_rad.size):
         row[0, i], row[1, i] = motion.angle_rad[i], motion.speed_pu[i]
@@ -152,7 +148,7 @@ def run(
             _apply(agents, loop, motion, switched_s)
             counts[APPLIED] += 1
         elif record_s <= t_s + SAME_S:
-            _record(loop, motion)
+            record(loop, motion)
         else:
             next_s = min(sample_s, apply_s, record_s)
             next_s = next_s if next_s < to_s - SAME_S else to_s

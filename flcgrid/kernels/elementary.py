@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from flcgrid.kernels import kernel
+from flcgrid.kernels.jit import kernel
 
 # Taylor coefficients, highest power first.
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(10, -1, -1))

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray
-from flcgrid.kernels import kernel
 from flcgrid.kernels.elementary import normal_pair
+from flcgrid.kernels.jit import kernel
 from flcgrid.kernels.swing import History, Motion
 
 ANGLE, SPEED, ENERGY, POWER = range(4)  # the rows of a reading

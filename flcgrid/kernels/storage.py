@@ -2,7 +2,7 @@
 
 import math
 
-from flcgrid.kernels import kernel
+from flcgrid.kernels.jit import kernel
 
 TAPER = 0.1  # the power limit falls to zero over this share of the capacity, at either end
 IDLE = 0.02  # below this share of its power limit, a unit counts as idle

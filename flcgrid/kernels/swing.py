@@ -7,8 +7,8 @@ import math
 from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray, IntArray
-from flcgrid.kernels import kernel
 from flcgrid.kernels.elementary import cos_sin
+from flcgrid.kernels.jit import kernel
 from flcgrid.kernels.storage import delivered_power, next_charge
 
 SAME_S = 1e-9  # instants this close are one instant

@@ -106,7 +106,8 @@ class Containers:
             raise RunError(f"Docker could not start {service}: {error}") from None
 
     def _create(self, service: str) -> Container:
-        mounts = [_bind(self._folder.scenario, "/etc/flcgrid/scenario.toml", read_only=True)]
+        inputs = self._folder.scenario, self._folder.start_model
+        mounts = [_bind(path, f"/etc/flcgrid/{path.name}", read_only=True) for path in inputs]
         mounts += self._shared
         out = f"/runs/{self._folder.path.resolve().name}"
         if service == roster.MONITOR:

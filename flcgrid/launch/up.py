@@ -11,12 +11,13 @@ from rich.console import Console
 
 import flcgrid
 from flcgrid.errors import InputError, RunError
+from flcgrid.files import new_run_id, refuse_if_taken
 from flcgrid.launch import ports
 from flcgrid.launch.processes import process_runtime
 from flcgrid.launch.progress import show_progress
 from flcgrid.launch.runtime import Runtime
 from flcgrid.launch.supervisor import Supervisor
-from flcgrid.record.folder import RunFolder, new_run_id
+from flcgrid.record.folder import RunFolder
 from flcgrid.scenario.schema import Scenario
 
 INTERRUPTED = 130
@@ -28,7 +29,7 @@ def up(
     """Returns the command's exit status."""
     run_id, launched_unix_s = new_run_id(), flcgrid.IMPORTED_UNIX_S
     folder = RunFolder(out or Path("runs", run_id))
-    folder.refuse_if_taken()
+    refuse_if_taken(folder.path)
     with ExitStack() as stack:
         runtime: Callable[[], AbstractContextManager[Runtime]]
         if containers:

@@ -7,21 +7,42 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from flcgrid.errors import InputError
+from flcgrid.errors import InputError, in_words
+from flcgrid.kernels.constants import DEGREE
 
 type ModelKind = Literal["flc", "flc-paper"]
-type Coefficients = dict[str, NDArray[np.float32]]  # "hidden" and "output", each C[i, o, d]
+# A perceptron with one hidden layer is a ChebyKAN of degree 1: T0 is its bias, and T1 its weight.
+type Network = Literal["chebykan", "mlp"]
+# A network has "hidden" and "output", each C[i, o, d]. A formula has "terms" and "powers"[k, i].
+type Coefficients = dict[str, NDArray[np.float32]]
 
-DEGREE = 5  # as in the compiled evaluator
-INPUTS: dict[ModelKind, tuple[str, ...]] = {
-    "flc": ("speed", "net_power", "slope", "earlier_slope", "slope_change"),
-    "flc-paper": ("speed", "angle_error", "time"),
+INPUTS: dict[ModelKind, dict[str, str]] = {
+    "flc": {
+        "trend": "the observer's slope, times the time until the command is in force",
+        "unsmoothed": "the observer's first filter less its second",
+        "fast_rise": "the observer less a slightly slower average of itself",
+        "medium_rise": "that average less a slower one",
+        "slow_rise": "that one less a still slower one",
+        "swing": "the observer less its average over 0.5 s",
+        "speed": "the speed deviation ω",
+        "acceleration": "M·dω/dt, averaged",
+        "noise": "the PMU's rated noise, as it bears on this machine",
+    },
+    "flc-paper": {
+        "speed": "the speed deviation ω",
+        "angle_error": "Δδ",
+        "time": "seconds since the first frame",
+    },
 }
-HIDDEN_NODES: dict[ModelKind, int] = {"flc": 8, "flc-paper": 32}
+HIDDEN_NODES: dict[ModelKind, int] = {"flc": 24, "flc-paper": 32}
+DEGREES: dict[Network, int] = {"chebykan": DEGREE, "mlp": 1}
+ANY_RATE = (1.0, 10_000.0)
+MAX_BYTES = 1_000_000  # of a file
+MAX_POWER = 16
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -29,12 +50,16 @@ class ModelCard(BaseModel, frozen=True):
 
     format: Literal[1] = 1
     kind: ModelKind
+    form: Literal[Network, "formula"] = "chebykan"
     inputs: tuple[str, ...]
     scale: tuple[float, ...]  # each input is multiplied by its entry, before the first tanh
     grid: str
     preset: str
-    rate: float  # frames/s
+    rates: tuple[float, float]  # the least and most frames/s
+    noise_hz: tuple[float, float] = (0.0, 0.0)  # the least and most in its training
+    delay_s: tuple[float, float] = (0.0, 0.0)
     version: int = 0  # the federated round that made it; 0 is untrained
+    trained_on: tuple[str, ...] | None = ()  # the faulted lines. A live run's server does not know
 
 
 @dataclass(frozen=True)
@@ -44,54 +69,92 @@ class Model:
 
     def __post_init__(self) -> None:
         # The compiled evaluator checks no bounds.
-        hidden, output = self.coefficients["hidden"].shape, self.coefficients["output"].shape
-        inputs, nodes = len(INPUTS[self.card.kind]), hidden[1] if len(hidden) > 1 else 0
-        expected = (inputs, nodes, DEGREE + 1), (nodes, 1, DEGREE + 1), inputs
-        if (hidden, output, len(self.card.scale)) != expected:
-            raise InputError(
-                f"layers of shapes {hidden} and {output} are no {self.card.kind} model."
-            )
+        card, inputs = self.card, tuple(INPUTS[self.card.kind])
+        if card.inputs != inputs or len(card.scale) != len(inputs):
+            raise InputError(f"its inputs are not those of {card.kind}: {in_words(inputs)}.")
+        if card.form == "formula":
+            terms = math.prod(self.shapes.get("terms", ()))
+            expected = {"terms": (terms,), "powers": (terms, len(inputs))}
+        else:
+            degrees = DEGREES[card.form] + 1
+            nodes = math.prod(self.shapes.get("output", ())) // degrees
+            expected = {"hidden": (len(inputs), nodes, degrees), "output": (nodes, 1, degrees)}
+        if self.shapes != expected:
+            raise InputError(f"tensors of shapes {self.shapes} are no {card.form} for {card.kind}.")
+        if not np.isin(self.coefficients.get("powers", 0), range(MAX_POWER + 1)).all():
+            raise InputError(f"its powers are not whole numbers from 0 to {MAX_POWER}.")
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: tensor.shape for name, tensor in self.coefficients.items()}
 
     @property
     def finite(self) -> bool:
         numbers = (*self.coefficients.values(), np.array(self.card.scale))
         return all(np.isfinite(each).all() for each in numbers)
 
-    def updated(self, coefficients: Coefficients, version: int) -> "Model":
-        return Model(self.card.model_copy(update={"version": version}), coefficients)
+    def updated(self, coefficients: Coefficients | None = None, **card: object) -> "Model":
+        return Model(self.card.model_copy(update=card), coefficients or self.coefficients)
 
     def to_bytes(self) -> bytes:
-        return save(self.coefficients, metadata={"flcgrid": self.card.model_dump_json()})
+        tensors = {name: np.ascontiguousarray(each) for name, each in self.coefficients.items()}
+        return save(tensors, metadata={"flcgrid": self.card.model_dump_json()})
 
 
 def load_model(path: Path) -> Model:
     try:
+        if not path.is_file():
+            raise InputError("there is no such file.")
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES:,} bytes.")
         with safe_open(path, framework="numpy") as file:
-            card = ModelCard.model_validate_json((file.metadata() or {})["flcgrid"])
-            layers = {name: file.get_tensor(name) for name in ("hidden", "output")}
-    except (OSError, SafetensorError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is not a flcgrid model: {error}".splitlines()[0]) from error
-    return Model(card, layers)
+            if "flcgrid" not in (metadata := file.metadata() or {}):
+                raise InputError("its metadata has no key 'flcgrid'.")
+            card, names = ModelCard.model_validate_json(metadata["flcgrid"]), file.keys()
+            return Model(card, {name: file.get_tensor(name).astype(np.float32) for name in names})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"in its card, {'.'.join(map(str, problem['loc']))}: {problem['msg']}."
+        if problem["loc"] == ("format",):
+            cause = f"its format is {problem['input']!r:.20}, and this release reads format 1."
+    except (OSError, SafetensorError, TypeError, InputError) as error:
+        cause = str(error).splitlines()[0]
+    raise InputError(f"{path} is not a flcgrid model: {cause}")
 
 
-def untrained_model(kind: ModelKind, grid: str, preset: str, rate: float, seed: int) -> Model:
-    inputs = INPUTS[kind]
-    scale = (1.0,) * len(inputs)
-    card = ModelCard(kind=kind, inputs=inputs, scale=scale, grid=grid, preset=preset, rate=rate)
-    return Model(card, untrained_coefficients(kind, seed))
+def untrained_model(
+    kind: ModelKind, grid: str, preset: str, rate: float, seed: int, network: Network = "chebykan"
+) -> Model:
+    card = ModelCard(
+        kind=kind,
+        form=network,
+        inputs=tuple(INPUTS[kind]),
+        scale=(1.0,) * len(INPUTS[kind]),
+        grid=grid,
+        preset=preset,
+        # Only `flc` looks at earlier frames.
+        rates=(rate / 2, rate * 2) if kind == "flc" else ANY_RATE,
+    )
+    return Model(card, untrained_coefficients(kind, seed, network))
 
 
-def untrained_coefficients(kind: ModelKind, seed: int) -> Coefficients:
-    random = np.random.default_rng(seed)
+def untrained_coefficients(
+    kind: ModelKind, seed: int, network: Network = "chebykan"
+) -> Coefficients:
+    random, degree = np.random.default_rng(seed), DEGREES[network]
+    inputs = len(INPUTS[kind])
+    # Every network has as many free parameters. The constants of a node's edges count as one.
+    free = HIDDEN_NODES[kind] * ((inputs + 1) * DEGREE + 1)
+    nodes = math.ceil(free / ((inputs + 1) * degree + 1))
 
     def xavier(inputs: int, outputs: int) -> NDArray[np.float32]:
         # Gain √2, with fans counted as PyTorch counts them for a tensor of this shape.
-        bound = math.sqrt(2) * math.sqrt(6 / ((inputs + outputs) * (DEGREE + 1)))
-        return random.uniform(-bound, bound, (inputs, outputs, DEGREE + 1)).astype(np.float32)
+        bound = math.sqrt(2) * math.sqrt(6 / ((inputs + outputs) * (degree + 1)))
+        return random.uniform(-bound, bound, (inputs, outputs, degree + 1)).astype(np.float32)
 
-    hidden, output = xavier(len(INPUTS[kind]), HIDDEN_NODES[kind]), xavier(HIDDEN_NODES[kind], 1)
+    hidden, output = xavier(inputs, nodes), xavier(nodes, 1)
     if kind == "flc":
         # Start from smooth, odd features, and from the observer itself.
-        hidden[:, :, np.arange(DEGREE + 1) != 1] = 0
-        output[:] = 0
+        hidden[:], output[:] = 0, 0
+        hidden[:, :, 1] = random.normal(0, 0.7 / math.sqrt(inputs), (inputs, nodes))
     return {"hidden": hidden, "output": output}

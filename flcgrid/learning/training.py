@@ -4,11 +4,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import mse_loss
+from torch.nn.functional import mse_loss, pad
 from torch.optim.adam import adam
 
 from flcgrid.learning.chebykan import ChebyKAN
-from flcgrid.learning.model import Coefficients, ModelKind
+from flcgrid.learning.model import Coefficients, ModelCard, ModelKind
 
 BATCH = 256
 LOSS_SAMPLES = 2048  # enough to measure the loss, however long the run has been
@@ -17,13 +17,26 @@ LOSS_SAMPLES = 2048  # enough to measure the loss, however long the run has been
 def predict(kind: ModelKind, network: ChebyKAN, inputs: Tensor) -> Tensor:
     if kind == "flc-paper":
         return network.forward(inputs)
-    # `flc` is measured from the network's value at rest, as `kernels.control.residual` does.
-    values = network.forward(torch.cat([torch.zeros_like(inputs[:1]), inputs]))
-    return values[1:] - values[0]
+    # `flc` is measured from the value at rest, where only its last input, the noise, is left.
+    noises, which = torch.unique(inputs[:, -1], return_inverse=True)
+    at_rest = pad(noises[:, None], (inputs.shape[1] - 1, 0))
+    values = network.forward(torch.cat([inputs, at_rest]))
+    return values[: len(inputs)] - values[len(inputs) :][which]
 
 
 def _loss(kind: ModelKind, network: ChebyKAN, rows: Tensor) -> Tensor:
     return mse_loss(predict(kind, network, rows[:, :-1]), rows[:, -1])
+
+
+def scaled(samples: NDArray[np.float32], card: ModelCard) -> NDArray[np.float32]:
+    return samples * np.array([*card.scale, 1], np.float32)
+
+
+def mean_squared_error(
+    kind: ModelKind, coefficients: Coefficients, samples: NDArray[np.float32]
+) -> float:
+    with torch.no_grad():
+        return float(_loss(kind, ChebyKAN(coefficients), torch.from_numpy(samples)))
 
 
 def train(
@@ -36,8 +49,7 @@ def train(
 ) -> tuple[Coefficients, float]:
     """Take Adam steps from `start`. Returns the result and `start`'s mean squared error."""
     network, rows = ChebyKAN(start), torch.from_numpy(samples)
-    with torch.no_grad():
-        loss_before = float(_loss(kind, network, rows[:: 1 + len(rows) // LOSS_SAMPLES]))
+    loss_before = mean_squared_error(kind, start, samples[:: 1 + len(rows) // LOSS_SAMPLES])
     parameters: list[Tensor] = list(network.parameters())
     means, variances = ([torch.zeros_like(value) for value in parameters] for _ in range(2))
     counts = [torch.zeros(()) for _ in parameters]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from inspect import signature
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from flcgrid.offline import studies, training
 from flcgrid.offline.bar import progress_bar
@@ -11,6 +12,8 @@ from flcgrid.offline.options import Study, Sweep, Training
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from flcgrid.explain.explanation import Explanation
 
 
 def _taking[**P, O, R](options: Callable[P, O], job: Callable[[O, Progress], R]) -> Callable[P, R]:
@@ -31,6 +34,25 @@ def _sweep(options: Sweep, progress: Progress) -> "pd.DataFrame":
 
     table = pd.DataFrame(studies.sweep(options, progress))
     return table.astype(dict.fromkeys(("settling_s", "pa_rmse_pu", "pa_rmse_all_pu"), float))
+
+
+def explain_model(
+    model: str | Path | None = None, out: str | Path | None = None, **options: Any
+) -> "Explanation":
+    """Draw a model's functions, rank its inputs and prune it to a formula, in a new folder."""
+    from flcgrid.explain.subject import explain
+
+    return explain(Study(model=model, **options), out)
+
+
+def split_commands(at: float, model: str | Path | None = None, **options: Any) -> "pd.DataFrame":
+    """The parts of each agent's command at an instant, of a run's folder or a simulated fault."""
+    import pandas as pd
+
+    from flcgrid.explain import subject
+
+    rows = subject.split_commands(Study(model=model, **options), at)
+    return pd.DataFrame([row.pop("parts_pu") | row for row in rows]).set_index("name")
 
 
 simulate = _taking(Study, studies.simulate)

@@ -1,11 +1,9 @@
-"""`flcgrid simulate`, `sweep`, `train` and `reproduce`."""
+"""`flcgrid simulate`, `sweep`, `train`, `reproduce` and `evidence`."""
 
 import json
 import math
 import statistics
-from collections.abc import Callable
-from dataclasses import asdict, fields, replace
-from inspect import Parameter, signature
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,37 +11,10 @@ import typer
 
 from flcgrid.errors import InputError
 from flcgrid.offline.bar import progress_bar
+from flcgrid.offline.flags import Json, NewFolder, with_options
 from flcgrid.offline.options import Control, Study, Sweep, Training
 
 commands = typer.Typer()
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
-
-
-def _with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn the first parameter, a dataclass of options, into a flag for each of its fields."""
-    first, *own = signature(command).parameters.values()
-    shared = fields(first.annotation)
-
-    def call(**values: Any) -> None:
-        command(first.annotation(**{each.name: values.pop(each.name) for each in shared}), **values)
-
-    flags = [
-        Parameter(
-            each.name,
-            Parameter.KEYWORD_ONLY,
-            default=typer.Option(
-                each.default, f"--{each.name.replace('_', '-')}", help=each.metadata["help"]
-            ),
-            annotation=Path | None if each.name == "model" else each.type,  # typer takes no unions
-        )
-        for each in shared
-    ]
-    parameters = [*flags, *(each.replace(kind=Parameter.KEYWORD_ONLY) for each in own)]
-    vars(call)["__signature__"] = signature(command).replace(parameters=parameters)
-    call.__annotations__ = {each.name: each.annotation for each in parameters}
-    call.__name__, call.__doc__ = command.__name__, command.__doc__
-    return call
 
 
 def _check_writable(path: Path | None) -> None:
@@ -57,16 +28,32 @@ def _shown(value: float | None, digits: int, otherwise: str = "-") -> str:
 
 
 def _what_ran(control: Control) -> str:
-    notes = {
-        "flc": "our extension; " + ("trained" if control.model else "untrained, so the observer"),
-        "flc-paper": "the paper's network; " + ("trained" if control.model else "UNTRAINED"),
-    }
-    note = f" ({notes[control.controller]})" if control.controller in notes else ""
+    from flcgrid.offline.loop import model_source
+
+    notes = {"flc": "our extension", "flc-paper": "the paper's network"}
+    note = ""
+    if source := model_source(control):
+        untrained = "untrained, so the observer" if control.controller == "flc" else "UNTRAINED"
+        model = {"shipped": "the shipped model", "untrained": untrained}.get(source, source)
+        note = f" ({notes[control.controller]}; {model})"
     return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{note}"
 
 
+def _medians(cases: list[dict[str, Any]]) -> str:
+    stable = [case for case in cases if case["verdict"] == "stable"]
+    settling_s = statistics.median(
+        math.inf if case["settling_s"] is None else case["settling_s"] for case in cases
+    )
+    settling = f"{settling_s:.2f} s" if math.isfinite(settling_s) else "never"
+    energy = statistics.median(case["energy_pu_s"] for case in cases)
+    return (
+        f"{len(stable)} of {len(cases)} in step. "
+        f"Medians: settling {settling}, energy {energy:.1f} pu·s"
+    )
+
+
 @commands.command()
-@_with_options
+@with_options
 def simulate(
     study: Study,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the samples.")] = None,
@@ -125,15 +112,16 @@ def simulate(
 
 
 @commands.command()
-@_with_options
+@with_options
 def sweep(options: Sweep, as_json: Json = False) -> None:
     """Simulate every single-branch fault, from both ends."""
     from flcgrid.offline import studies
+    from flcgrid.offline.loop import model_source
 
     with progress_bar() as progress:
         cases = studies.sweep(options, progress)
     if as_json:
-        print(json.dumps({"cases": cases}))
+        print(json.dumps({"cases": cases, "model": model_source(options)}))
         return
     print("bus  trip   verdict   settling (s)  energy (pu·s)  Pa error (pu)")
     for case in cases:
@@ -142,18 +130,13 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
             + f"{_shown(case['settling_s'], 3):>13}{case['energy_pu_s']:>15.2f}"
             + f"{_shown(case['pa_rmse_pu'], 4):>15}"
         )
-    stable = sum(case["verdict"] == "stable" for case in cases)
-    settling_s = statistics.median(
-        math.inf if case["settling_s"] is None else case["settling_s"] for case in cases
-    )
-    settling = f"{settling_s:.2f} s" if math.isfinite(settling_s) else "never"
-    energy = statistics.median(case["energy_pu_s"] for case in cases)
-    print(f"\n{stable} of {len(cases)} in step: {_what_ran(options)}")
-    print(f"Medians: settling {settling}, energy {energy:.1f} pu·s")
+    print(f"\n{_what_ran(options)}\n{_medians(cases)}")
+    if 0 < len(unseen := [case for case in cases if case["unseen"]]) < len(cases):
+        print(f"On lines that the model never saw, {_medians(unseen)}")
 
 
 @commands.command()
-@_with_options
+@with_options
 def train(
     options: Training,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A new file.")] = Path(
@@ -182,9 +165,7 @@ def train(
 
 @commands.command()
 def reproduce(
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A new folder.  [default: one in runs/]")
-    ] = None,
+    out: NewFolder = None,
     seeds: Annotated[int, typer.Option(help="How many times to train the paper's network.")] = 3,
     as_json: Json = False,
 ) -> None:
@@ -196,3 +177,21 @@ def reproduce(
         print(json.dumps(done.summary()))
     else:
         print(*done.findings, f"Tables and figure: {done.folder / 'report.html'}", sep="\n")
+
+
+@commands.command()
+def evidence(
+    out: NewFolder = None,
+    seeds: Annotated[int, typer.Option(help="How many times to train and tune everything.")] = 5,
+    jobs: Annotated[int | None, typer.Option(help="Cores to use. The default is all.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare flc with tuned baselines and simpler learners, in one table."""
+    from flcgrid.evidence.compare import compare
+
+    done = compare(out, seeds, jobs)
+    if as_json:
+        print(json.dumps(done.summary()))
+    else:
+        print(done.comparison.to_string(), "", *done.findings, sep="\n")
+        print(f"Both tables: {done.folder / 'report.html'}")

@@ -8,9 +8,11 @@ from typing import Any
 
 from flwr.app import Message
 
+from flcgrid.arrays import FloatArray
 from flcgrid.errors import RunError
 from flcgrid.learning.flower_adapter import SERVER_NODE, Config, RoundTripGrid, app_context
 from flcgrid.learning.model import Model
+from flcgrid.learning.replay import SAMPLES_FILE, write_samples
 from flcgrid.offline.loop import Progress
 
 # By name, as the launcher starts services: the library imports none of them.
@@ -38,9 +40,9 @@ class LocalGrid(RoundTripGrid):
 
 
 def federate(
-    start: Model, folders: list[Path], rounds: int, recipe: Config, progress: Progress | None
+    start: Model, samples: FloatArray, rounds: int, recipe: Config, progress: Progress | None
 ) -> tuple[Model, tuple[float, ...]]:
-    """The last model, and each round's loss."""
+    """The last model, and each round's loss. `samples` has an entry for each agent."""
     done: list[Any] = []
 
     def on_round(finished: Any) -> None:
@@ -50,8 +52,12 @@ def federate(
         if progress:
             progress(len(done) / rounds)
 
-    grid = LocalGrid(folders)
     with tempfile.TemporaryDirectory(prefix="flcgrid-") as scratch:
+        folders = [Path(scratch, str(agent)) for agent in range(len(samples))]
+        for folder, rows in zip(folders, samples, strict=True):
+            folder.mkdir()
+            write_samples(folder / SAMPLES_FILE, rows)
+        grid = LocalGrid(folders)
         checkpoint = Path(scratch, "checkpoint.safetensors")
         checkpoint.write_bytes(start.to_bytes())
         config: Config = {**recipe, "checkpoint": str(checkpoint), "round-timeout-s": 3600.0}

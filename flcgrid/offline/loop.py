@@ -2,28 +2,30 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.control.estimator import compiled
 from flcgrid.errors import InputError
 from flcgrid.grid.case import PAPER_FAULTS, ieee39
 from flcgrid.grid.fleet import machine_constants, pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Fault, Simulator, Switched
 from flcgrid.kernels import closed_loop
-from flcgrid.kernels.control import Observer
-from flcgrid.learning.model import Model, ModelKind, load_model, untrained_model
+from flcgrid.kernels.control import Machine
+from flcgrid.kernels.estimates import MEMORY
+from flcgrid.learning.choice import UNTRAINED, Need
+from flcgrid.learning.compiled import compiled
+from flcgrid.learning.model import Model, ModelKind
 from flcgrid.offline.options import FAULT_START_S, Control, Setting, Study
 from flcgrid.presets import PRESETS, Preset, PresetName
 
 type Progress = Callable[[float], None]  # is told the share of the work that is done
+type Tuning = dict[str, list[float]]
 
 MAX_RECORDED = 200_000_000  # numbers, which is 1.6 GB
 CHUNK_S = 50.0  # between looks at the progress bar and at Ctrl-C
@@ -40,8 +42,8 @@ _LAWS = {
 
 
 @cache
-def the_grid() -> ReducedGrid:
-    return ReducedGrid(ieee39())
+def the_grid(load: float = 1.0) -> ReducedGrid:
+    return ReducedGrid(ieee39().loaded(load))
 
 
 def preset_of(setting: Setting) -> Preset:
@@ -76,35 +78,41 @@ def place_of(study: Study) -> tuple[int, str | None]:
     return study.fault_bus, study.trip
 
 
-def model_for(control: Control) -> Model:
-    """The model that the options name, or an untrained one."""
+def need_of(control: Control) -> Need:
     kind: ModelKind = "flc-paper" if control.controller == "flc-paper" else "flc"
-    if control.model is None:
-        rate = preset_of(control).offline_rate
-        return untrained_model(kind, control.case, control.preset, rate, control.seed)
-    model = load_model(Path(control.model))
-    wanted = {"kind": control.controller, "grid": control.case, "preset": control.preset}
-    for key, value in wanted.items():
-        if (its := getattr(model.card, key)) != value:
-            name = "controller" if key == "kind" else key
-            raise InputError(f"{control.model} is a model for the {name} {its}, not {value}.")
-    if not model.finite:
-        raise InputError(f"{control.model} holds numbers that are not finite.")
-    return model
+    return Need(kind, control.case, control.preset, preset_of(control).offline_rate)
+
+
+def model_source(control: Control) -> str | None:
+    """A file, "shipped" or "untrained". None if the controller has no model."""
+    if control.model is not None:
+        return str(control.model)
+    return need_of(control).default() if control.controller in ("flc", "flc-paper") else None
+
+
+def model_for(control: Control) -> Model:
+    source = model_source(control)
+    if source and control.controller not in ("flc", "flc-paper"):
+        raise InputError(f"the controller {control.controller} takes no model.")
+    return need_of(control).load(source or UNTRAINED, control.seed)
 
 
 class ClosedLoop(Simulator):
-    """With `every_s` it records the motion, and with `teaching` what training needs."""
+    """With `every_s` it records the motion, and in a ring of `lessons` frames what models need.
+
+    `model` may be one for each machine, and `tuning` gives fields of `Machine` for each.
+    """
 
     def __init__(
         self,
         control: Control,
         place: tuple[int, str | None],
-        model: Model,
+        model: Model | Sequence[Model],
         every_s: float = math.inf,
-        teaching: bool = False,
+        lessons: int = 0,
+        tuning: Tuning | None = None,
     ) -> None:
-        grid, preset = the_grid(), preset_of(control)
+        grid, preset = the_grid(control.load), preset_of(control)
         super().__init__(grid, preset, control.realism)
         self.motion.charge[:] = control.charge
         self.duration_s, self.solve_cpu_s = preset.offline_duration_s, 0.0
@@ -126,19 +134,25 @@ class ClosedLoop(Simulator):
                 f"that would record {samples:,} samples, and the limit is "
                 f"{MAX_RECORDED // (4 * size):,}. Raise every."
             )
-        self._weights, inputs = compiled(model), len(model.card.inputs)
+        usual = machine_constants(grid, preset, rate, control.realism, not control.unlimited)
+        self.machines: list[Machine] = [
+            machine._replace(**{name: each[i] for name, each in (tuning or {}).items()})
+            for i, machine in enumerate(usual)
+        ]
+        models = [model] if isinstance(model, Model) else model
+        self._weights = compiled(models, [each.noise_input for each in self.machines])
+        inputs = len(models[0].card.inputs)
         self._centre = grid.misjudged(control.centre_error)
         self._pmus = pmu_constants(grid, control.realism, control.seed)
         self._agents = closed_loop.Agents(
             law=np.array([_LAWS[name] for name in self.controllers]),
-            machines=np.array([machine_constants(grid, preset, i) for i in range(size)]),
-            memory=np.zeros((size, len(Observer._fields))),
+            machines=np.array(self.machines),
+            memory=np.zeros((size, MEMORY)),
             inputs=np.zeros(inputs),
-            literal=model.card.kind == "flc-paper",
             rate=0.0 if set(self.controllers) == {"none"} else rate,
             delay_s=control.delay,
             use_centre="cpfl" in self.controllers,
-            use_terminal="terminal" in self.controllers,
+            use_terminal=bool(lessons or set(self.controllers) - {"none", "cpfl", "dpfl"}),
         )
         self.loop = closed_loop.Loop(
             counts=np.zeros(3, np.int64),
@@ -147,10 +161,10 @@ class ClosedLoop(Simulator):
             on_the_way=np.zeros((math.ceil(control.delay * rate) + 2, 2, size)),
             command_pu=self.command_pu,
             in_force=np.zeros((2, size)),
-            errors=np.zeros((2, 2)),
+            errors=np.zeros((2, 2, size)),
             every_s=every_s,
             trace=np.zeros((samples, 4, size)),
-            lessons=np.zeros((math.floor(self.duration_s * rate) * teaching, size, 2 + inputs)),
+            lessons=np.zeros((lessons, size, closed_loop.FIRST_INPUT + inputs)),
         )
         self._move(self.command_pu, 0.0)  # loads the kernel, which is no part of the solve
 
@@ -161,13 +175,7 @@ class ClosedLoop(Simulator):
             if progress:
                 progress(self.t_s / self.duration_s)
         if self.loop.counts[closed_loop.RECORDED] < len(self.loop.trace):
-            motion = self.motion
-            self.loop.trace[-1] = (
-                motion.angle_rad,
-                motion.speed_pu,
-                motion.storage_pu,
-                motion.charge,
-            )
+            closed_loop.record(self.loop, self.motion)
         self.solve_cpu_s = time.thread_time() - began_s
         return self
 

@@ -50,6 +50,10 @@ class Setting:
         0.0, "Relative error of the centre's impedances.", RANGES["centre_error"]
     )
     droop: float = option(0.0, "Governor droop, such as 0.05. 0 is off.", RANGES["droop"])
+    load: float = option(1.0, "Scales every load and dispatch.", RANGES["load"])
+    inertia_error: float = option(
+        0.0, "Relative error of the inertia that agents assume.", RANGES["inertia_error"]
+    )
     seed: int = option(1, "For noise, PMU errors and training.", (0, 2**63 - 1))
 
     def __post_init__(self) -> None:
@@ -76,21 +80,26 @@ class Setting:
     @property
     def realism(self) -> Realism:
         return Realism(
-            delay_s=self.delay,
-            noise_hz=self.noise,
+            delay_s=self.delay or 0.0,
+            noise_hz=self.noise or 0.0,
             angle_noise_rad=self.angle_noise,
             pmu_filter=bool(self.pmu_filter),
             storage_lag_s=self.storage_lag,
             centre_lag_s=self.centre_lag,
             centre_error=self.centre_error,
             droop=self.droop,
+            load=self.load,
+            inertia_error=self.inertia_error,
         )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Control(Setting):
     controller: str = option("flc", f"One of {', '.join(CONTROLLERS)}.", CONTROLLERS)
-    model: str | Path | None = option(None, "A file from `flcgrid train` or from a live run.")
+    model: str | Path | None = option(
+        None, "A model's file, or: untrained.  [default: the shipped one, if it fits]"
+    )
+    unlimited: bool = option(False, "Lift the limit on the model's residual, for study.")
     penetration: float = option(
         100.0, "Percent of machines on that controller, from G1 up. The others run CPFL.", (0, 100)
     )
@@ -115,7 +124,10 @@ class Sweep(Control):
 @dataclass(frozen=True, kw_only=True)
 class Training(Setting):
     controller: str | None = option(None, "flc or flc-paper.", ("flc", "flc-paper"))
-    rounds: int = option(20, "Federated rounds.", (1, 100_000))
+    network: str = option("chebykan", "Or mlp, of equal size.", ("chebykan", "mlp"))
+    delay: float | None = option(None, "[default: 0 to 0.03 s]", RANGES["delay_s"])  # type: ignore[assignment]
+    noise: float | None = option(None, "[default: 0 to 0.002 Hz]", RANGES["noise_hz"])  # type: ignore[assignment]
+    rounds: int | None = option(None, "Federated rounds.", (1, 100_000))
     strategy: str = option("fedavg", "The plain mean.", ("fedavg",))
     steps: int | None = option(None, "Adam steps of each agent in a round.", (1, 100_000))
     learning_rate: float | None = option(None, "Adam's.", (1e-9, 1))

@@ -15,6 +15,10 @@ if TYPE_CHECKING:  # each takes longer to load than most runs take
     from matplotlib.figure import Figure
 
 
+def _root_mean(total: float, count: float) -> float | None:
+    return math.sqrt(total / count) if count else None
+
+
 @dataclass(frozen=True)
 class Generator:
     name: str
@@ -25,6 +29,7 @@ class Generator:
     absorbed_pu_s: float
     variation_pu: float  # ∫|dPu|: the less, the smoother
     charge: float  # at the end
+    pa_rmse_pu: float | None
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Result:
     """Each array but `t_s` has a row for each sample, and a column for each generator."""
 
     verdict: Verdict
+    model: str | None  # a file, "shipped" or "untrained"
     simulated_s: float
     solve_cpu_s: float
     settling_s: float | None  # the slowest machine's
@@ -47,18 +53,17 @@ class Result:
     charge: FloatArray
 
     @classmethod
-    def of(cls, run: ClosedLoop) -> Self:
+    def of(cls, run: ClosedLoop, model: str | None = None) -> Self:
         case, motion, trace = run.grid.case, run.motion, run.loop.trace
         settling_s = [
             None if math.isnan(x) else round(x, 9) for x in run.settling_s(run.fault).tolist()
         ]
         injected = np.maximum(motion.throughput_pu_s + motion.storage_energy_pu_s, 0) / 2
-        whole, causal = (
-            math.sqrt(total / n) if n else None for total, n in run.loop.errors.tolist()
-        )
+        whole, causal = (_root_mean(*scope.sum(axis=1)) for scope in run.loop.errors)
         settled = run.verdict == "stable" and None not in settling_s
         return cls(
             verdict=run.verdict,
+            model=model,
             simulated_s=run.t_s,
             solve_cpu_s=run.solve_cpu_s,
             settling_s=max(x or 0.0 for x in settling_s) if settled else None,
@@ -76,6 +81,7 @@ class Result:
                     absorbed_pu_s=max(float(motion.throughput_pu_s[i] - injected[i]), 0.0),
                     variation_pu=float(motion.variation_pu[i]),
                     charge=float(motion.charge[i]),
+                    pa_rmse_pu=_root_mean(*run.loop.errors[1, :, i]),
                 )
                 for i, name in enumerate(case.machines.names)
             ),

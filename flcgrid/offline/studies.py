@@ -10,7 +10,15 @@ from typing import Any
 
 from flcgrid.errors import InputError
 from flcgrid.grid.network import fault_places
-from flcgrid.offline.loop import ClosedLoop, Progress, model_for, place_of, preset_of, the_grid
+from flcgrid.offline.loop import (
+    ClosedLoop,
+    Progress,
+    model_for,
+    model_source,
+    place_of,
+    preset_of,
+    the_grid,
+)
 from flcgrid.offline.options import FAULT_START_S, Study, Sweep
 from flcgrid.offline.results import Result
 
@@ -44,24 +52,28 @@ def in_parallel[T, R](
 def simulate(study: Study, progress: Progress | None = None) -> Result:
     """Simulate one fault."""
     run = ClosedLoop(study, place_of(study), model_for(study), study.every)
-    return Result.of(run.run(progress))
+    return Result.of(run.run(progress), model_source(study))
+
+
+def case_row(run: ClosedLoop) -> dict[str, Any]:
+    """A finished run, as a row of a sweep."""
+    case, summary, branch = run.grid.case, Result.of(run).summary(), run.fault.branch
+    place = {
+        "fault_bus": int(case.buses[run.fault.bus]),
+        "trip": None if branch is None else case.branch_name(branch),
+    }
+    kept = "verdict", "settling_s", "energy_pu_s", "variation_pu", "pa_rmse_pu", "pa_rmse_all_pu"
+    return place | {key: summary[key] for key in kept}
 
 
 def sweep(options: Sweep, progress: Progress | None = None) -> list[dict[str, Any]]:
     """Fault both ends of every branch whose loss leaves the grid in one piece."""
     model = model_for(options)
+    taught = model.card.trained_on
 
     def one(place: tuple[int, str]) -> dict[str, Any]:
-        summary = Result.of(ClosedLoop(options, place, model).run()).summary()
-        kept = (
-            "verdict",
-            "settling_s",
-            "energy_pu_s",
-            "variation_pu",
-            "pa_rmse_pu",
-            "pa_rmse_all_pu",
-        )
-        return {"fault_bus": place[0], "trip": place[1]} | {key: summary[key] for key in kept}
+        unseen = None if taught is None else place[1] not in taught
+        return case_row(ClosedLoop(options, place, model).run()) | {"unseen": unseen}
 
     return in_parallel(one, fault_places(the_grid().case), options.jobs, progress)
 

@@ -1,43 +1,38 @@
 """Federated training on simulated faults, without the live testbed."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 
-from flcgrid.errors import InputError
+from flcgrid.arrays import FloatArray
 from flcgrid.files import replace_file
-from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
-from flcgrid.grid.fleet import machine_constants
-from flcgrid.grid.network import fault_places
-from flcgrid.kernels.control import residual_scale
-from flcgrid.learning.labels import Answer, Labeller, Question, Sample
-from flcgrid.learning.model import Model, ModelKind, untrained_model
-from flcgrid.learning.replay import SAMPLES_FILE, write_samples
-from flcgrid.offline.loop import ClosedLoop, Progress, preset_of, the_grid
-from flcgrid.offline.options import Control, Setting, Training
+from flcgrid.learning.model import Model, ModelKind, Network, untrained_model
+from flcgrid.offline.lessons import DELAYS_S, NOISES_HZ, lessons, training_faults
+from flcgrid.offline.loop import Progress, preset_of
+from flcgrid.offline.options import Training
 
-PAPER_DURATION_S = 100.0  # of F1, as the paper trains
-DURATION_S = 4.0  # of each of the other training faults
-BRANCHES = 11  # a third of those that can be lost
+PAPER_ROUNDS = 20
+HALVINGS = 5  # of `flc`'s learning rate, from the first round to the last
 
 
 @dataclass(frozen=True)
 class Recipe:
+    rounds: int
     steps: int
     learning_rate: float
     scale: tuple[float, ...] | None = None  # of the inputs
     start_gain: float = 1.0  # times the usual first coefficients
 
 
-# `benchmarks/literal_search.py` chose the second, on F1 alone.
-RECIPES: dict[ModelKind, Recipe] = {
-    "flc": Recipe(steps=10, learning_rate=1e-3),
-    "flc-paper": Recipe(steps=10, learning_rate=3e-3, scale=(10.0, 0.1, 1.0), start_gain=0.01),
+# `benchmarks/recipe_search.py` chose the learning rates, and `literal_search.py` the last recipe.
+RECIPES: dict[str, Recipe] = {
+    "flc": Recipe(rounds=150, steps=20, learning_rate=5e-3),
+    "mlp": Recipe(rounds=150, steps=20, learning_rate=2e-2, start_gain=2.0),
+    "local": Recipe(rounds=150, steps=20, learning_rate=1e-2),
+    "pooled": Recipe(rounds=15, steps=2000, learning_rate=1e-2),  # as many steps as ten agents take
+    "flc-paper": Recipe(PAPER_ROUNDS, 10, 3e-3, scale=(10.0, 0.1, 1.0), start_gain=0.01),
 }
 
 
@@ -50,77 +45,55 @@ class Trained:
         replace_file(Path(path), self.model.to_bytes())
 
 
-def training_faults(setting: Setting) -> list[tuple[int, str]]:
-    """Never on the lines of the test faults F2 to F5."""
-    if setting.preset == "paper":
-        return [PAPER_FAULTS["F1"]]
-    places = fault_places(the_grid().case, avoid=TEST_LINES)
-    trips = list(dict.fromkeys(trip for _, trip in places))
-    chosen = set(np.random.default_rng(setting.seed).choice(trips, BRANCHES, replace=False))
-    return [place for place in places if place[1] in chosen]
+def start_model(options: Training) -> Model:
+    preset, network = preset_of(options), cast("Network", options.network)
+    kind = cast("ModelKind", options.controller or preset.fallback)
+    rate, lines = preset.offline_rate, dict.fromkeys(trip for _, trip in training_faults(options))
+    blank = untrained_model(kind, options.case, options.preset, rate, options.seed, network)
+
+    def span(given: float | None, usual: tuple[float, ...]) -> tuple[float, float]:
+        fixed = given is not None or options.preset == "paper"
+        return (given or 0.0,) * 2 if fixed else (min(usual), max(usual))
+
+    return blank.updated(
+        trained_on=tuple(lines),
+        noise_hz=span(options.noise, NOISES_HZ),
+        delay_s=span(options.delay, DELAYS_S),
+    )
 
 
-def _samples(run: ClosedLoop, kind: ModelKind, machine: int) -> Iterator[Sample]:
-    """One agent's samples, labelled as they would be live."""
-    rate, delay_s = run.preset.offline_rate, run.realism.delay_s
-    constants, labeller = machine_constants(run.grid, run.preset, machine), Labeller(kind, rate)
-    scale = residual_scale(constants, 1 / rate) if kind == "flc" else 1.0
-    told_s = np.array([run.fault.at_s, run.fault.clear_s]) + run.realism.centre_lag_s
-    lessons = run.loop.lessons[:, machine]
-    switchings = np.searchsorted(told_s, np.arange(len(lessons)) / rate + 1e-9).tolist()
-    for frame, (answer, observed, *inputs) in enumerate(lessons.tolist()):
-        offset = observed if kind == "flc" else 0.0
-        labeller.ask(Question(frame, tuple(inputs), offset, scale, delay_s, True))
-        yield from labeller.answer(Answer(frame, answer, switchings[frame]))
-
-
-@contextmanager
-def lessons(setting: Setting, kind: ModelKind) -> Iterator[list[Path]]:
-    """For each agent, a folder with its samples from the training faults under CPFL."""
-    shared = {each.name: getattr(setting, each.name) for each in fields(Setting)}
-    duration_s = PAPER_DURATION_S if setting.preset == "paper" else DURATION_S
-    control = Control(**shared, controller="cpfl", duration=duration_s)
-    blank = untrained_model(kind, setting.case, setting.preset, 1.0, 0)
-    runs = [
-        ClosedLoop(control, place, blank, teaching=True).run() for place in training_faults(setting)
-    ]
-    runs = [run for run in runs if run.verdict == "stable"]
-    if not runs:
-        raise InputError("with these options CPFL loses every training fault: nothing to learn.")
-    with tempfile.TemporaryDirectory(prefix="flcgrid-") as scratch:
-        folders = [Path(scratch, name) for name in the_grid().case.machines.names]
-        for machine, folder in enumerate(folders):
-            folder.mkdir()
-            samples = (sample for run in runs for sample in _samples(run, kind, machine))
-            write_samples(folder / SAMPLES_FILE, samples)
-        yield folders
+def curriculum(options: Training, start: Model) -> FloatArray:
+    """The states under the centre and, for `flc`, those that it meets before it has learned."""
+    controllers = ("cpfl", "observer") if start.card.kind == "flc" else ("cpfl",)
+    return np.concatenate([lessons(options, start, each) for each in controllers], axis=1)
 
 
 def learn(
-    options: Training,
-    kind: ModelKind,
-    recipe: Recipe,
-    folders: list[Path],
-    progress: Progress | None,
+    start: Model, samples: FloatArray, recipe: Recipe, seed: int, progress: Progress | None = None
 ) -> Trained:
+    """`samples` has an entry for each agent."""
     from flcgrid.offline.federation import federate  # loads Flower and PyTorch
 
-    rate = preset_of(options).offline_rate
-    blank = untrained_model(kind, options.case, options.preset, rate, options.seed)
-    start = Model(
-        blank.card.model_copy(update={"scale": recipe.scale or blank.card.scale}),
-        {name: np.float32(recipe.start_gain) * layer for name, layer in blank.coefficients.items()},
-    )
+    layers = {name: np.float32(recipe.start_gain) * x for name, x in start.coefficients.items()}
     config: dict[str, bool | float | int | str] = {
-        "seed": options.seed,
-        "steps": options.steps or recipe.steps,
-        "learning-rate": options.learning_rate or recipe.learning_rate,
+        "seed": seed,
+        "steps": recipe.steps,
+        "learning-rate": recipe.learning_rate,
+        "half-life": recipe.rounds / HALVINGS,
     }
-    return Trained(*federate(start, folders, options.rounds, config, progress))
+    start = start.updated(layers, scale=recipe.scale or start.card.scale)
+    return Trained(*federate(start, samples, recipe.rounds, config, progress))
 
 
 def train(options: Training, progress: Progress | None = None) -> Trained:
     """Train a model by federated learning, on the centre's answers during simulated faults."""
-    kind = cast("ModelKind", options.controller or preset_of(options).fallback)
-    with lessons(options, kind) as folders:
-        return learn(options, kind, RECIPES[kind], folders, progress)
+    start = start_model(options)
+    kind = start.card.kind
+    usual = RECIPES["mlp" if (kind, options.network) == ("flc", "mlp") else kind]
+    recipe = replace(
+        usual,
+        rounds=options.rounds or (PAPER_ROUNDS if options.preset == "paper" else usual.rounds),
+        steps=options.steps or usual.steps,
+        learning_rate=options.learning_rate or usual.learning_rate,
+    )
+    return learn(start, curriculum(options, start), recipe, options.seed, progress)

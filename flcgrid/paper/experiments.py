@@ -12,7 +12,7 @@ from flcgrid.offline.loop import ClosedLoop, Progress
 from flcgrid.offline.options import Control, Training
 from flcgrid.offline.results import Result
 from flcgrid.offline.studies import cores
-from flcgrid.offline.training import RECIPES, Trained, learn, lessons
+from flcgrid.offline.training import Trained, train
 
 TEST_FAULTS = ("F2", "F3", "F4", "F5")
 PENETRATIONS = range(10, 101, 10)
@@ -94,11 +94,10 @@ def run_all(seeds: int, progress: Progress) -> Outcome:
             submit(controller, untrained_model("flc", "ieee39", "paper", 1000, 1), 1)
         plan: dict[ModelKind, int] = {"flc-paper": seeds, "flc": 1}
         for kind, count in plan.items():
-            with lessons(Training(preset="paper"), kind) as folders:
-                for seed in range(1, count + 1):
-                    options = Training(preset="paper", seed=seed)
-                    trained[kind, seed] = learn(options, kind, RECIPES[kind], folders, tell)
-                    submit(kind, trained[kind, seed].model, seed)
+            for seed in range(1, count + 1):
+                options = Training(preset="paper", controller=kind, seed=seed)
+                trained[kind, seed] = train(options, tell)
+                submit(kind, trained[kind, seed].model, seed)
         for _ in as_completed(running):
             tell()
 

@@ -9,13 +9,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import flcgrid
-from flcgrid.errors import InputError
+from flcgrid.files import results_folder
 from flcgrid.offline.bar import progress_bar
 from flcgrid.offline.plots import side_by_side
-from flcgrid.offline.training import RECIPES
+from flcgrid.offline.training import PAPER_ROUNDS, RECIPES
 from flcgrid.paper import experiments, tables
 from flcgrid.realism import check_range
-from flcgrid.record.folder import RunFolder, new_run_id
 from flcgrid.report.style import render, to_svg
 
 
@@ -32,7 +31,10 @@ class Reproduction:
             "format": 1,
             "version": flcgrid.__version__,
             "findings": self.findings,
-            "recipes": {kind: asdict(recipe) for kind, recipe in RECIPES.items()},
+            "recipes": {
+                kind: asdict(RECIPES[kind]) | {"rounds": PAPER_ROUNDS}
+                for kind in ("flc", "flc-paper")
+            },
             "losses": self.losses,
             "cells": json.loads(self.table.to_json(orient="records")),
         }
@@ -41,12 +43,7 @@ class Reproduction:
 def reproduce(out: Path | str | None = None, seeds: int = 3) -> Reproduction:
     """Write the paper's Tables II to IV and Figure 3 beside ours, into a new folder."""
     check_range("seeds", seeds, 1, 100)
-    folder = Path(out or Path("runs", f"paper-{new_run_id()}"))
-    RunFolder(folder).refuse_if_taken()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make the folder {folder}: {error.strerror}.") from None
+    folder = results_folder(out, "paper")
     with progress_bar() as progress:
         outcome = experiments.run_all(seeds, progress)
     models = {f"{kind}-seed{seed}": each for (kind, seed), each in outcome.trained.items()}

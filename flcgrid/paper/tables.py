@@ -45,6 +45,8 @@ def findings(table: pd.DataFrame) -> list[str]:
     known = table[(table["table"] == "IV") & (table["controller"] != "flc-paper")].dropna(
         subset="paper"
     )
+    ours, paper = (side_by_side("II", "settling_s", x).query(high) for x in ("ours", "paper"))
+    share = ours["flc"] / paper["flc-paper"]
     return [
         f"flc-paper beats DPFL at 10-60%, F4 apart: {sooner('flc-paper', 'dpfl', low)}.",
         f"DPFL beats flc-paper at 70-80%: {sooner('dpfl', 'flc-paper', high)}.",
@@ -52,6 +54,8 @@ def findings(table: pd.DataFrame) -> list[str]:
         f"{(rough['flc-paper'] < rough['dpfl']).sum()} of {len(rough)} faults.",
         "Table IV's DPFL and CPFL cells differ from the paper's by a median of "
         f"{(known['difference'].abs() / known['paper']).median():.0%}.",
+        f"flc takes at most {share.max():.0%} of the time of the paper's FLC in each of the "
+        f"{share.count()} cells from 70% up.",
         "Mean stability time over Table II: "
         + ", ".join(f"{name} {seconds:.0f} s" for name, seconds in means.items())
         + ". flc is our extension.",

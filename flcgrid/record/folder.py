@@ -1,19 +1,15 @@
 """The files of one run."""
 
 import json
-import secrets
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from flcgrid.errors import InputError
+from flcgrid.files import refuse_if_taken
+from flcgrid.learning.choice import UNTRAINED
 from flcgrid.record.events import Event, EventReader, plain_line
 from flcgrid.scenario.schema import Scenario
-
-
-def new_run_id() -> str:
-    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
 
 @dataclass(frozen=True)
@@ -41,6 +37,13 @@ class RunFolder:
         return self.path / "model.safetensors"
 
     @property
+    def start_model(self) -> Path:
+        return self.path / "start.safetensors"
+
+    def round_model(self, version: int) -> Path:
+        return self.path / "models" / f"{version:06}.safetensors"
+
+    @property
     def summary(self) -> Path:
         return self.path / "summary.json"
 
@@ -51,25 +54,23 @@ class RunFolder:
     def log(self, service: str) -> Path:
         return self.path / "logs" / f"{service}.log"
 
-    def refuse_if_taken(self) -> None:
-        if self.path.is_dir() and any(self.path.iterdir()):
-            raise InputError(
-                f"{self.path} is not empty, and an earlier run is never overwritten. "
-                "Choose another folder with --out."
-            )
-
     def create(self, scenario: Scenario) -> None:
         """Claim the folder. Of two runs that race for it, one is refused."""
+        start = scenario.start_model()
+        if scenario.learning.model != UNTRAINED:
+            scenario = scenario.starting_from(self.start_model.name)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with self.scenario.open("x", encoding="utf-8") as file:
                 file.write(scenario.to_toml())
         except OSError as error:
-            self.refuse_if_taken()
+            refuse_if_taken(self.path)
             raise InputError(f"cannot make the folder {self.path}: {error.strerror}.") from None
         (self.path / "logs").mkdir()
         self.frames.mkdir()
-        self.model.write_bytes(scenario.untrained_model().to_bytes())
+        self.round_model(0).parent.mkdir()
+        for path in (self.model, self.start_model):
+            path.write_bytes(start.to_bytes())
 
     def add_event(self, event: Event) -> None:
         with self.events.open("a", encoding="utf-8") as file:

@@ -28,6 +28,8 @@ AGENT_COLUMNS = {
     "pa_model_pu": pa.float64(),
     "pa_untrained_pu": pa.float64(),
     "model_version": pa.int32(),
+    "model_inputs": pa.list_(pa.float32()),
+    "model_scale_pu": pa.float64(),
     "query_ms": pa.float64(),
 }
 SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string()})

@@ -18,6 +18,12 @@ _VERDICTS = {
 }
 _STATUSES = {"stopped": "was stopped", "failed": "failed", "unfinished": "was cut short or goes on"}
 _CAUSES = {"kill": "killed", "restart": "restarted", "freeze": "frozen", "exit": "ended"}
+_GUARDS = {
+    "finite": "not finite",
+    "shape": "misshapen",
+    "error": "worse than the observer",
+    "untested": "not yet testable",
+}
 _NOTES = {
     "flc": "flc (observer plus federated ChebyKAN: flcgrid's extension of the paper's method)",
     "flc-paper": "flc-paper (the paper's own network)",
@@ -55,6 +61,9 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
         if not event["confirmed"] and event["at_s"] < summary["duration_s"]:
             yield "No effect", f"{event['action']} {event['target']} at {event['at_s']:g} s"
     yield "Learning", _learning(summary["learning"]["rounds"])
+    if refusals := summary["learning"]["refusals"]:
+        counts = (f"{count} as {_GUARDS[guard]}" for guard, count in refusals.items())
+        yield "Refused", f"Of the models offered to agents, {in_words(counts)}"
     if fault := showcase(summary):
         yield "Fault", _fault(fault)
         yield "Pa error", _error(fault)

@@ -1,6 +1,7 @@
 """summary.json. docs/results.md defines every field."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,6 +73,7 @@ def summarise(run: Run, tally: Tally) -> Summary:
         },
         "learning": {
             "model": scenario.model_kind,
+            "refusals": dict(Counter(event["guard"] for event in run.of_kind("refusal"))),
             "rounds": [
                 _pick(event, "round", "t_s", "clients", "loss", "seconds")
                 for event in run.of_kind("round")
@@ -127,7 +129,8 @@ def _frames(run: Run, tally: Tally, instants: int, gaps: list[Stretch]) -> dict[
 
 def _faults(run: Run, tally: Tally) -> list[dict[str, Any]]:
     settling = {(each["at_s"], each["bus"]): each["settling_s"] for each in run.of_kind("settled")}
-    sums, taught, faults = tally.by_fault, set(), []
+    earlier = run.scenario.start_model().card.trained_on
+    sums, taught, faults = tally.by_fault, set(earlier or ()), []
 
     def rmse(scope: str, i: int) -> dict[str, float | None]:
         count = sums[scope][i]
@@ -146,7 +149,7 @@ def _faults(run: Run, tally: Tally) -> list[dict[str, Any]]:
             | {
                 "settling_s": settling.get((event["at_s"], event["bus"])),
                 "central_share": float(sums["from_central"][i] / commands) if commands else None,
-                "unseen": place not in taught,
+                "unseen": earlier is not None and place not in taught,
                 "pa_rmse_pu": rmse("causal", i),
                 "pa_rmse_all_pu": rmse("all", i),
             }

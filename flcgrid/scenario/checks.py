@@ -34,6 +34,9 @@ def check(scenario: Scenario, source: str) -> None:
         _check_agents(scenario)
     with at(f"{source}, [realism]"):
         scenario.realism.check()
+    with at(f"{source}, [learning]"):
+        if scenario.start_model().card.form == "formula" and scenario.learning.enabled:
+            raise InputError("the model is a formula, which cannot learn. Set enabled = false.")
     if scenario.recurring:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)
@@ -93,7 +96,6 @@ def _check_reclosing(clear_after_s: float, reclose_after_s: float) -> None:
 
 
 def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
-
     if not fault_places(scenario.case, recurring.avoid):
         raise InputError("avoid leaves no line to trip.")
     if recurring.on_failover:

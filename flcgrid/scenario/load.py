@@ -9,12 +9,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from flcgrid.errors import InputError, in_words
+from flcgrid.learning.choice import SHIPPED, UNTRAINED
 from flcgrid.presets import PRESETS
 from flcgrid.scenario.checks import at, check
 from flcgrid.scenario.messages import explain
 from flcgrid.scenario.schema import Basics, Scenario
 
 MAX_CHARACTERS = 2_000_000
+_FILES = ("model",)  # keys that name a file, from the scenario's folder
 
 
 def find_scenario(name: str) -> Path:
@@ -30,7 +32,7 @@ def find_scenario(name: str) -> Path:
     return shipped[name]
 
 
-def load_scenario(path: Path, **overrides: object) -> Scenario:
+def load_scenario(path: Path, model: str | None = None, **overrides: object) -> Scenario:
     """`overrides` replace top-level keys, where not None. A new duration drops later events."""
     with at(path.name):
         keys = _read(path)
@@ -40,6 +42,11 @@ def load_scenario(path: Path, **overrides: object) -> Scenario:
     basics = {key: keys[key] for key in Basics.model_fields if key in keys}
     _fill_defaults(keys, _validate(Basics, basics, path.name))
     scenario = _validate(Scenario, keys, path.name)
+    source, folder = (model, Path()) if model else (scenario.learning.model, path.parent)
+    word = source.strip().lower()
+    scenario = scenario.starting_from(
+        word if word in (SHIPPED, UNTRAINED) else str((folder / source).absolute())
+    )
     if "duration_s" in given:
         check(scenario.model_copy(update={"duration_s": float("inf")}), path.name)
         events = [event for event in scenario.events if event.at_s < scenario.duration_s]
@@ -71,14 +78,15 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _tidy(value: Any) -> Any:
-    """Letter case and surrounding spaces mean nothing in a scenario."""
+    """Letter case and surrounding spaces mean nothing in a scenario, but in a file's name."""
     match value:
         case dict():
             names = [key.strip().lower() for key in value]
             if len(set(names)) < len(names):
                 twice = next(name for name in names if names.count(name) > 1)
                 raise InputError(f"the key '{twice}' is given twice, in different letter case.")
-            return dict(zip(names, map(_tidy, value.values()), strict=True))
+            pairs = zip(names, value.values(), strict=True)
+            return {name: each if name in _FILES else _tidy(each) for name, each in pairs}
         case list():
             return [_tidy(each) for each in value]
         case str() | bool():  # as a word, `true` still sets a switch but is no longer the number 1

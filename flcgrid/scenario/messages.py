@@ -6,12 +6,14 @@ from typing import get_args
 from pydantic import ValidationError
 
 from flcgrid.errors import suggest
+from flcgrid.learning.guards import Guards
 from flcgrid.realism import Realism
 from flcgrid.scenario import schema
 
 _ACTIONS = ["fault", *get_args(schema.ServiceAction.__value__)]
 _TABLES: dict[str | int, type] = {
     "control": schema.Control,
+    "guards": Guards,
     "learning": schema.Learning,
     "realism": Realism,
     "recurring": schema.Recurring,

@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from flcgrid import roster
 from flcgrid.grid.case import Case, ieee39
-from flcgrid.learning.model import Model, ModelKind, untrained_model
+from flcgrid.learning.choice import UNTRAINED, Need
+from flcgrid.learning.guards import Guards
+from flcgrid.learning.model import Model, ModelKind
 from flcgrid.presets import FAULT_REACTANCE_PU, PresetName
 from flcgrid.realism import IDEAL, Realism
 
@@ -75,10 +77,12 @@ class Control(Choice):
 
 class Learning(Table):
     enabled: bool = True
+    model: str = UNTRAINED  # to start from: that, "shipped", or a file
     round_every_s: Span = 1.0
     round_timeout_s: float = Field(3.0, gt=0, le=3600, allow_inf_nan=False)
     steps: int = Field(10, ge=1, le=10_000)
     learning_rate: float = Field(1e-3, gt=0, le=1, allow_inf_nan=False)
+    half_life_rounds: float = Field(20.0, gt=0)  # of `flc`'s learning rate, between disturbances
 
 
 class Basics(Table):
@@ -95,12 +99,13 @@ class Scenario(Basics):
     agents: dict[str, Choice] = {}
     realism: Realism = IDEAL
     learning: Learning = Learning()
+    guards: Guards = Guards()
     recurring: Recurring | None = None
     events: list[Event] = Field([], max_length=MAX_EVENTS)
 
     @property
     def case(self) -> Case:
-        return ieee39()
+        return ieee39().loaded(self.realism.load)
 
     @property
     def endless(self) -> bool:
@@ -127,8 +132,13 @@ class Scenario(Basics):
         literal = "flc-paper" in map(self.local_controller, self.agent_names)
         return "flc-paper" if literal else "flc"
 
-    def untrained_model(self) -> Model:
-        return untrained_model(self.model_kind, self.case.name, self.preset, self.rate, self.seed)
+    def start_model(self) -> Model:
+        need = Need(self.model_kind, self.case.name, self.preset, self.rate)
+        return need.load(self.learning.model, self.seed)
+
+    def starting_from(self, model: str) -> "Scenario":
+        learning = self.learning.model_copy(update={"model": model})
+        return self.model_copy(update={"learning": learning})
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))

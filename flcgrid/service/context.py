@@ -42,7 +42,7 @@ class Service:
         self.meters: defaultdict[str, Meter] = defaultdict(Meter)
         self.plant_rows: deque[PlantRow] = deque()
         self.agent_rows: deque[AgentRow] = deque()
-        self.models: deque[bytes] = deque(maxlen=1)
+        self.models: deque[tuple[int, bytes]] = deque()  # with each one's round
         self.chores: list[Callable[[], None]] = []  # run in the background, five times a second
 
         self._life = secrets.token_hex(4)
@@ -163,7 +163,7 @@ class Service:
             events=_take(self._unsent_events),
             plant_rows=_take(self.plant_rows),
             agent_rows=_take(self.agent_rows),
-            model=b"".join(_take(self.models)[-1:]),
+            models=dict(_take(self.models)),
         )
         monitor.send(report)
 

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from flcgrid.control.estimator import Estimator
-from flcgrid.grid.fleet import machine_constants, pmu_constants
+from flcgrid.control.estimator import Estimator, machines_of
+from flcgrid.grid.fleet import pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Simulator
 from flcgrid.kernels.control import Machine, near_switching, storage_command
+from flcgrid.kernels.estimates import Reading
 from flcgrid.kernels.pmu import read_pmus
-from flcgrid.learning.model import Model
+from flcgrid.learning.compiled import outputs
+from flcgrid.learning.model import Model, untrained_model
 from flcgrid.presets import PRESETS, STEP_S, Preset
 from flcgrid.realism import IDEAL
 from flcgrid.scenario.load import find_scenario, load_scenario
@@ -23,7 +25,7 @@ def warm_plant(grid: ReducedGrid, preset: Preset) -> None:
 
 
 def warm_controller(machine: Machine, model: Model) -> None:
-    Estimator(machine, model).step(0.0, 0.0, 0.0, 0.0)
+    Estimator(machine, model).step(Reading(0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
     storage_command(0.0, 0.0, 0.0, machine)
 
 
@@ -32,11 +34,12 @@ def preload() -> None:
         scenario = load_scenario(find_scenario("demo"), preset=name)
         grid = ReducedGrid(scenario.case)
         warm_plant(grid, preset)
-        warm_controller(machine_constants(grid, preset, 0), scenario.untrained_model())
+        warm_controller(machines_of(scenario, grid)[0], scenario.start_model())
 
 
 if __name__ == "__main__":
     from flcgrid.offline.api import simulate
 
     preload()
+    outputs(untrained_model("flc-paper", "", "", 1.0, 0), np.zeros((1, 3)))
     simulate(duration=1.0)

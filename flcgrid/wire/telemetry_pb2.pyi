@@ -109,6 +109,26 @@ class Telemetry(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ModelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     SERVICE_FIELD_NUMBER: _builtins.int
     LIFE_FIELD_NUMBER: _builtins.int
@@ -119,7 +139,7 @@ class Telemetry(_message.Message):
     EVENTS_FIELD_NUMBER: _builtins.int
     PLANT_ROWS_FIELD_NUMBER: _builtins.int
     AGENT_ROWS_FIELD_NUMBER: _builtins.int
-    MODEL_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     service: _builtins.str
     life: _builtins.str
@@ -128,8 +148,6 @@ class Telemetry(_message.Message):
     last: _builtins.bool
     """The service is ending in good order."""
     cpu_s: _builtins.float
-    model: _builtins.bytes
-    """The newest averaged model, as a safetensors file."""
     @_builtins.property
     def links(self) -> _containers.MessageMap[_builtins.str, Global___Telemetry.Traffic]: ...
     @_builtins.property
@@ -140,6 +158,10 @@ class Telemetry(_message.Message):
     def plant_rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlantRow]: ...
     @_builtins.property
     def agent_rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentRow]: ...
+    @_builtins.property
+    def models(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
+        """The averaged models since the last report, as safetensors files, by round."""
+
     def __init__(
         self,
         *,
@@ -153,11 +175,11 @@ class Telemetry(_message.Message):
         events: _abc.Iterable[_builtins.str] | None = ...,
         plant_rows: _abc.Iterable[Global___PlantRow] | None = ...,
         agent_rows: _abc.Iterable[Global___AgentRow] | None = ...,
-        model: _builtins.bytes = ...,
+        models: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_rows", b"agent_rows", "cpu_s", b"cpu_s", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "model", b"model", "plant_rows", b"plant_rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_rows", b"agent_rows", "cpu_s", b"cpu_s", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "models", b"models", "plant_rows", b"plant_rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -262,6 +284,8 @@ class AgentRow(_message.Message):
     PA_UNTRAINED_PU_FIELD_NUMBER: _builtins.int
     MODEL_VERSION_FIELD_NUMBER: _builtins.int
     QUERY_MS_FIELD_NUMBER: _builtins.int
+    MODEL_INPUTS_FIELD_NUMBER: _builtins.int
+    MODEL_SCALE_PU_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     mode: Global___AgentRow.Mode.ValueType
     received_delta_rad: _builtins.float
@@ -273,6 +297,9 @@ class AgentRow(_message.Message):
     pa_untrained_pu: _builtins.float
     model_version: _builtins.int
     query_ms: _builtins.float
+    model_scale_pu: _builtins.float
+    @_builtins.property
+    def model_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
@@ -287,10 +314,12 @@ class AgentRow(_message.Message):
         pa_untrained_pu: _builtins.float = ...,
         model_version: _builtins.int = ...,
         query_ms: _builtins.float | None = ...,
+        model_inputs: _abc.Iterable[_builtins.float] | None = ...,
+        model_scale_pu: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "pa_central_pu", b"pa_central_pu", "query_ms", b"query_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "frame", b"frame", "mode", b"mode", "model_version", b"model_version", "pa_central_pu", b"pa_central_pu", "pa_model_pu", b"pa_model_pu", "pa_observer_pu", b"pa_observer_pu", "pa_terminal_pu", b"pa_terminal_pu", "pa_untrained_pu", b"pa_untrained_pu", "query_ms", b"query_ms", "received_delta_rad", b"received_delta_rad", "received_omega_pu", b"received_omega_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "frame", b"frame", "mode", b"mode", "model_inputs", b"model_inputs", "model_scale_pu", b"model_scale_pu", "model_version", b"model_version", "pa_central_pu", b"pa_central_pu", "pa_model_pu", b"pa_model_pu", "pa_observer_pu", b"pa_observer_pu", "pa_terminal_pu", b"pa_terminal_pu", "pa_untrained_pu", b"pa_untrained_pu", "query_ms", b"query_ms", "received_delta_rad", b"received_delta_rad", "received_omega_pu", b"received_omega_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__pa_central_pu: _TypeAlias = _typing.Literal["pa_central_pu"]  # noqa: Y015
     _WhichOneofArgType__pa_central_pu: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu"]  # noqa: Y015

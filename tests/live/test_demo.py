@@ -2,9 +2,11 @@
 
 import hashlib
 
+import numpy as np
 import pytest
 from testbed import AGENTS, Up, assert_hands_back
 
+import flcgrid
 from flcgrid.learning.model import load_model
 
 
@@ -71,7 +73,22 @@ def test_each_link_is_counted(run):
     assert links["pa_query"]["messages"] == pytest.approx(2 * answers, rel=0.01)
     updates = sum(each["clients"] for each in run.summary["learning"]["rounds"])
     assert links["learning"]["messages"] == pytest.approx(2 * updates, abs=60)
-    assert links["learning"]["bytes"] > links["learning"]["messages"] * 288 * 4 * 0.95
+    assert links["learning"]["bytes"] > links["learning"]["messages"] * 1440 * 4 * 0.95
+
+
+def test_its_model_works_offline_and_its_commands_can_be_split(run):
+    learned, observer = (
+        flcgrid.simulate(fault="F2", model=model).pa_rmse_pu
+        for model in (run.folder / "model.safetensors", "untrained")
+    )
+    assert learned < observer / 2
+    for at_s, source in ((16.5, "central"), (50.3, "local")):
+        split, rows = flcgrid.split_commands(at_s, run.folder), run.rows(at_s, at_s + 0.01)
+        assert source in set(split.source)
+        assert list(split.model_version) == list(rows.dropna(subset="mode").model_version)
+        total = split.loc[:, "damping":"limit"].sum(axis=1)
+        np.testing.assert_allclose(total, split.command_pu, atol=1e-5)
+    np.testing.assert_allclose(total, rows.command_pu.dropna(), atol=1e-5)
 
 
 def test_the_report_opens_with_the_answer(run):

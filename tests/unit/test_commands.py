@@ -81,6 +81,12 @@ def test_a_trip_that_splits_the_grid_says_islanded(run):
         ("sweep --jobs 0", "jobs is 0"),
         ("train --rounds 0", "rounds is 0"),
         ("train --out .", "it is a folder"),
+        ("simulate --controller cpfl --model shipped", "the controller cpfl takes no model"),
+        ("simulate --rate 240 --model shipped", "the shipped model is a model for 30 to 120"),
+        ("explain --controller flc-paper", "no flc-paper model ships for ieee39 in the physical"),
+        ("explain --at 99", "at is 99, but must be from 0 to 15"),
+        ("explain .", "is not a run's folder"),
+        ("evidence --seeds 0", "seeds is 0"),
         ("reproduce --seeds 0", "seeds is 0"),
     ],
 )
@@ -91,13 +97,15 @@ def test_bad_input_gets_one_line_and_status_2(run, line, message):
     assert message in said
 
 
-def test_the_examples_in_the_docs_run(run):
-    page = (ROOT / "docs" / "offline.md").read_text()
+@pytest.mark.parametrize("name", ["offline", "explain"])
+def test_the_examples_in_the_docs_run(run, monkeypatch, name):
+    monkeypatch.setattr("flcgrid.offline.lessons.NOISES_HZ", (0.0, 0.001))
+    page = (ROOT / "docs" / f"{name}.md").read_text()
     lines = re.findall(r"^flcgrid (.*?)(?: +#.*)?$", page, re.MULTILINE)
     assert all(run(line).out for line in lines)
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, names := {})
-    assert len(lines) >= 4
+    assert len(lines) >= 3
     assert names["result"].verdict == "stable"
 
 
@@ -105,7 +113,7 @@ def test_reproduce_puts_every_published_cell_beside_ours(run, monkeypatch, tmp_p
     # Short runs: this checks the bookkeeping. test_offline.py checks the physics.
     monkeypatch.setattr(experiments, "SETTLING_RUN_S", 4.0)
     monkeypatch.setattr(experiments, "ENERGY_RUN_S", 2.0)
-    monkeypatch.setattr("flcgrid.offline.training.PAPER_DURATION_S", 2.0)
+    monkeypatch.setattr("flcgrid.offline.lessons.PAPER_DURATION_S", 2.0)
     cells = pd.DataFrame(json.loads(run("reproduce --out paper --seeds 1 --json").out)["cells"])
     assert cells.paper.notna().sum() == 2 * 32 + 32 + 24
     cells = cells.set_index(["table", "quantity", "percent", "fault", "controller"])

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -5,21 +7,26 @@ from flwr.app import Error, Message, MetricRecord, RecordDict
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.polynomial.chebyshev import chebval
+from safetensors.numpy import save_file
 
 from flcgrid.agents.feed import Codec
-from flcgrid.control.estimator import compiled
+from flcgrid.control.estimator import Estimator
 from flcgrid.errors import InputError
 from flcgrid.fl_server.app import PlainMean
-from flcgrid.kernels.chebykan import evaluate
-from flcgrid.kernels.control import Machine, residual, residual_scale
+from flcgrid.grid.fleet import machine_constants
+from flcgrid.kernels.estimates import Reading
 from flcgrid.learning import flower_adapter
 from flcgrid.learning.chebykan import ChebyKAN
+from flcgrid.learning.compiled import outputs
 from flcgrid.learning.labels import Answer, Labeller, Question, Sample
 from flcgrid.learning.model import load_model, untrained_coefficients, untrained_model
 from flcgrid.learning.replay import CALM_ROWS, Replay, read_samples
 from flcgrid.learning.training import BATCH, predict, train
+from flcgrid.offline.lessons import samples_of, taught
+from flcgrid.offline.options import Control
+from flcgrid.presets import PRESETS
+from flcgrid.realism import Realism
 
-MACHINE = Machine(60.0, 2.0, 6.0, 0.0, 377.0, 360.0, 1.4)
 seeds = st.integers(0, 2**32)
 
 
@@ -27,17 +34,12 @@ def vectors(size, bound):
     return st.lists(st.floats(-bound, bound, width=32), min_size=size, max_size=size).map(np.array)
 
 
-def weights(kind, coefficients):
-    return compiled(untrained_model(kind, "ieee39", "physical", 60, 0).updated(coefficients, 1))
+def model_of(kind, coefficients, network="chebykan"):
+    return untrained_model(kind, "ieee39", "physical", 60, 0, network).updated(coefficients)
 
 
-def flc_residual(coefficients, inputs):
-    network = weights("flc", coefficients)
-    return residual(evaluate(network, inputs), network, MACHINE, 1 / 60)
-
-
-def random_flc(seed, spread):
-    random, shapes = np.random.default_rng(seed), untrained_coefficients("flc", 0).items()
+def random_flc(seed, spread, network="chebykan"):
+    random, shapes = np.random.default_rng(seed), untrained_coefficients("flc", 0, network).items()
     return {name: random.normal(0, spread, c.shape).astype(np.float32) for name, c in shapes}
 
 
@@ -56,25 +58,46 @@ def test_the_compiled_network_equals_pytorchs_and_the_formula(seed, inputs):
     for layer in (coefficients[name].astype(float) for name in ("hidden", "output")):
         values = sum(chebval(np.tanh(x), edges.T) for x, edges in zip(values, layer, strict=True))
     by_torch = ChebyKAN(coefficients).double()(torch.tensor(inputs[None])).item()
-    assert evaluate(weights("flc-paper", coefficients), inputs) == pytest.approx(
-        values[0], abs=1e-10
+    assert outputs(model_of("flc-paper", coefficients), inputs[None]) == pytest.approx(
+        values, abs=1e-10
     )
     assert by_torch == pytest.approx(values[0], abs=1e-10)
 
 
-@given(seeds, vectors(5, 2))
-def test_the_residual_in_control_is_the_one_that_is_trained(seed, inputs):
-    coefficients = random_flc(seed, 0.02)
-    trained = predict("flc", ChebyKAN(coefficients).double(), torch.tensor(inputs[None])).item()
-    used = flc_residual(coefficients, inputs)
-    assert used == pytest.approx(trained * residual_scale(MACHINE, 1 / 60), abs=1e-10)
+@pytest.mark.parametrize("network", ["chebykan", "mlp"])
+@given(seeds, vectors(27, 2))
+def test_the_residual_in_control_is_the_one_that_is_trained(network, seed, numbers):
+    coefficients, inputs = random_flc(seed, 0.05, network), numbers.reshape(3, 9)
+    trained = predict("flc", ChebyKAN(coefficients).double(), torch.tensor(inputs)).detach()
+    used = outputs(model_of("flc", coefficients, network), inputs)
+    np.testing.assert_allclose(used, trained, atol=1e-10)
 
 
-@given(seeds, vectors(5, 1024))
-def test_no_model_shifts_the_equilibrium_or_exceeds_its_limit(seed, inputs):
-    layers = random_flc(seed, 10.0)
-    assert flc_residual(layers, np.zeros(5)) == 0
-    assert abs(flc_residual(layers, inputs)) <= 0.25 * MACHINE.mechanical_pu
+def test_the_mlp_is_a_perceptron_with_as_many_free_parameters_as_the_chebykan():
+    layers, x = random_flc(1, 0.3, "mlp"), np.random.default_rng(0).normal(size=(5, 9))
+    hidden, output = layers["hidden"].astype(float), layers["output"].astype(float)
+
+    def perceptron(x):
+        return np.tanh(np.tanh(x) @ hidden[..., 1] + hidden[..., 0].sum(0)) @ output[:, 0, 1]
+
+    expected = perceptron(x) - perceptron(x * (np.arange(9) == 8))
+    np.testing.assert_allclose(outputs(model_of("flc", layers, "mlp"), x), expected, atol=1e-12)
+    assert hidden.shape[1] * (9 + 1 + 1) == pytest.approx(24 * (9 * 5 + 1 + 5), rel=0.01)
+
+
+@given(seeds, st.sampled_from([0.0, 0.001]), vectors(8, 1 / 16))
+def test_no_model_shifts_a_steady_state_or_exceeds_its_limit(grid, seed, noise_hz, speeds):
+    machine = machine_constants(grid, PRESETS["physical"], 60, Realism(noise_hz=noise_hz))[2]
+    estimator = Estimator(machine, model_of("flc", random_flc(seed, 10.0)))
+
+    def residual(frame, speed):
+        # With a line out, storage carries a steady 2 pu.
+        seen = estimator.step(Reading(frame / 60, 0.3, speed, 2 * frame / 60, 8.5, 0.02))
+        return seen.learned_pu - seen.observer_pu
+
+    assert residual(0, 0.0) == 0
+    assert max(abs(residual(*each)) for each in enumerate(speeds, 1)) <= 0.25 * 6.5 + 1e-9
+    assert abs([residual(frame, 0.0) for frame in range(9, 900)][-1]) < 1e-6
 
 
 def test_training_takes_the_same_steps_as_pytorchs_adam():
@@ -95,9 +118,9 @@ def test_training_takes_the_same_steps_as_pytorchs_adam():
 
 def labels(kind, answers, delay_s=0.0, lag=0):
     """Each frame's label, when Pa is ten times the frame's number."""
-    labeller, found = Labeller(kind, rate=50), {}
+    labeller, found = Labeller(kind, 50, 3.0), {}
     for frame in range(12 + lag):
-        labeller.ask(Question(frame, (frame,), 1.0, 2.0, delay_s, True))
+        labeller.ask(Question(frame, (frame,), 1.0, 2.0, delay_s))
         if (switchings := answers.get(frame - lag)) is not None:
             for sample in labeller.answer(Answer(frame - lag, 10.0 * (frame - lag), switchings)):
                 found[sample.inputs[0]] = 2 * sample.target + 1
@@ -120,8 +143,30 @@ def test_no_label_spans_a_switching_or_a_missing_answer():
     assert list(labels("flc", dict.fromkeys(set(range(12)) - {6}, 0))) == [3, 4, 7, 8, 9, 10]
 
 
+def test_only_a_switching_makes_samples_count_as_disturbed():
+    labeller, disturbed = Labeller("flc", 50, swing_s=1.0), []
+    for frame, noise in enumerate(np.random.default_rng(0).normal(0, 100, 300)):
+        labeller.ask(Question(frame, (frame, noise), noise, 1.0, 0.0))
+        samples = labeller.answer(Answer(frame, -noise, int(frame >= 100)))
+        disturbed += [sample.inputs[0] for sample in samples if sample.disturbed]
+    assert disturbed == list(range(103, 150))
+
+
+@pytest.mark.parametrize("kind", ["flc", "flc-paper"])
+@pytest.mark.parametrize(("rate", "delay"), [(60, 0.0), (60, 0.025), (120, 0.013), (30, 0.02)])
+def test_offline_samples_are_those_that_a_live_agent_gathers(kind, rate, delay):
+    control = Control(controller="cpfl", rate=rate, delay=delay, clear_after=0.211, duration=1.5)
+    run = taught(control, (4, "4-14"), untrained_model(kind, "ieee39", "physical", rate, 0))
+    labeller, live = Labeller(kind, rate, 3.0), []
+    for frame, (answer, observed, scale, _, *inputs) in enumerate(run.loop.lessons[:, 3].tolist()):
+        labeller.ask(Question(frame, tuple(inputs), observed * (kind == "flc"), scale, delay))
+        switchings = (frame / rate >= 0.5) + (frame / rate >= 0.711)
+        live += [(*s.inputs, s.target) for s in labeller.answer(Answer(frame, answer, switchings))]
+    np.testing.assert_allclose(samples_of(run, kind)[3], live, atol=1e-9)
+
+
 def test_the_feed_carries_questions_and_answers_unchanged():
-    codec, question = Codec(2), Question(7, (0.1, -0.2), 1.5, 2.5, 0.003, True)
+    codec, question = Codec(2), Question(7, (0.1, -0.2), 1.5, 2.5, 0.003)
     records = codec.question(question, -99.5) + codec.answer(Answer(7, 0.25, 3))
     assert list(codec.decode(records)) == [(question, -99.5), Answer(7, 0.25, 3)]
 
@@ -133,7 +178,7 @@ def test_a_disturbance_outlives_calm_and_a_restart(tmp_path):
     replay.add(Sample((2.0,), 6.0, disturbed=True))
     for _ in range(20_000):
         replay.add(Sample((0.0,), 0.0, disturbed=False))
-    assert read_samples(path).tolist() == [[1, 5], [2, 6]] + [[0, 0]] * CALM_ROWS
+    assert read_samples(path).training.tolist() == [[1, 5], [2, 6]] + [[0, 0]] * CALM_ROWS
 
 
 def test_the_mean_is_plain_whatever_the_clients_claim():
@@ -155,7 +200,7 @@ def test_the_mean_is_plain_whatever_the_clients_claim():
 
 
 def test_a_model_file_reads_back_and_a_torn_one_is_refused(scenario_from, tmp_path):
-    model = scenario_from("rate = 30").untrained_model().updated(random_flc(1, 1.0), 12)
+    model = scenario_from("rate = 30").start_model().updated(random_flc(1, 1.0), version=12)
     path = tmp_path / "model.safetensors"
     path.write_bytes(model.to_bytes())
     assert load_model(path).card == model.card
@@ -163,3 +208,32 @@ def test_a_model_file_reads_back_and_a_torn_one_is_refused(scenario_from, tmp_pa
     path.write_bytes(model.to_bytes()[:-9])
     with pytest.raises(InputError, match="is not a flcgrid model"):
         load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("card", "tensors", "cause"),
+    [
+        ({"format": 2}, {}, "its format is 2, and this release reads format 1"),
+        ({"rates": "fast"}, {}, "in its card, rates"),
+        ({"inputs": ["speed"]}, {}, "its inputs are not those of flc"),
+        ({"scale": [1.0]}, {}, "its inputs are not those of flc"),
+        ({}, {"hidden": np.zeros((9, 2, 6))}, "are no chebykan"),
+        ({}, {"output": np.zeros(())}, "are no chebykan"),
+        ({}, {"extra": np.zeros(1)}, "are no chebykan"),
+        ({"form": "mlp"}, {}, "are no mlp"),
+        ({"form": "formula"}, {}, "are no formula"),
+        ({}, {"hidden": np.zeros(200_000)}, "larger than the limit"),
+    ],
+)
+def test_a_file_that_is_no_model_is_refused_with_the_reason(tmp_path, card, tensors, cause):
+    model = model_of("flc", random_flc(1, 1.0))
+    metadata = {"flcgrid": json.dumps(model.card.model_dump() | card)}
+    save_file(model.coefficients | tensors, tmp_path / "model", metadata)
+    with pytest.raises(InputError, match=cause):
+        load_model(tmp_path / "model")
+
+
+def test_a_pickled_model_is_refused(tmp_path):
+    torch.save(ChebyKAN(random_flc(1, 1.0)).state_dict(), tmp_path / "model.pt")
+    with pytest.raises(InputError, match="is not a flcgrid model"):
+        load_model(tmp_path / "model.pt")

@@ -20,8 +20,8 @@ from flcgrid.grid.simulator import Fault, Simulator
 from flcgrid.kernels.elementary import cos_sin, normal_pair, tanh
 from flcgrid.kernels.pmu import Pmus, read_pmus
 from flcgrid.kernels.swing import History
+from flcgrid.offline.lessons import training_faults
 from flcgrid.offline.options import Setting
-from flcgrid.offline.training import training_faults
 from flcgrid.presets import PRESETS
 from flcgrid.realism import Realism
 
@@ -94,6 +94,8 @@ def test_the_paper_preset_matches_an_independent_prototype(reference, fault):
         ("cpfl", "", {}),
         ("terminal", "delay_s = 0.02\nstorage_lag_s = 0.02", {"delay": 0.02, "storage_lag": 0.02}),
         ("flc", "noise_hz = 0.001\npmu_filter = true", {"noise": 0.001, "pmu_filter": True}),
+        ("flc", "delay_s = 0.02\ninertia_error = 0.2", {"delay": 0.02, "inertia_error": 0.2}),
+        ("observer", "noise_hz = 0.002\nload = 1.1", {"noise": 0.002, "load": 1.1}),
         ("dpfl", "angle_noise_rad = 0.01\ndroop = 0.05", {"angle_noise": 0.01, "droop": 0.05}),
         (
             "cpfl",
@@ -102,8 +104,9 @@ def test_the_paper_preset_matches_an_independent_prototype(reference, fault):
         ),
     ],
 )
-def test_the_live_services_and_simulate_agree(scenario_from, grid, controller, realism, options):
-    _, rows, *_ = closed_loop(scenario_from(f"{F3}[realism]\n{realism}"), grid, controller)
+def test_the_live_services_and_simulate_agree(scenario_from, controller, realism, options):
+    scenario = scenario_from(f"{F3}[realism]\n{realism}", model="shipped")
+    _, rows, *_ = closed_loop(scenario, ReducedGrid(scenario.case), controller)
     result = flcgrid.simulate(
         fault="F3", controller=controller, duration=6, every=1 / 60, **options
     )
@@ -123,6 +126,8 @@ def test_the_live_services_and_simulate_agree(scenario_from, grid, controller, r
         *({name: 0.01} for name in ("delay", "noise", "angle_noise", "storage_lag", "droop")),
         *({name: 0.05} for name in ("centre_lag", "centre_error", "fault_reactance")),
         {"charge": 0.99},
+        {"load": 0.9},
+        {"inertia_error": 0.2},
         *({name: 0.3} for name in ("storage", "storage_energy", "damping")),
         {"pmu_filter": True},
         {"rate": 30},
@@ -194,16 +199,19 @@ def test_a_sweep_keeps_in_step_what_the_prototype_kept():
     pd.testing.assert_frame_equal(table, flcgrid.sweep(controller="cpfl", jobs=1, **options))
 
 
-def test_training_is_repeatable_and_helps_on_an_unseen_fault(tmp_path):
-    one, other = (flcgrid.train(rounds=10, seed=3) for _ in range(2))
+def test_training_is_repeatable_and_helps_on_an_unseen_fault(tmp_path, monkeypatch):
+    monkeypatch.setattr("flcgrid.offline.lessons.NOISES_HZ", (0.0,))  # one run of each fault
+    one, other = (flcgrid.train(rounds=20, seed=3, noise=0, delay=0) for _ in range(2))
     assert one.model.to_bytes() == other.model.to_bytes()
     one.save(path := tmp_path / "flc.safetensors")
-    trained, untrained = flcgrid.simulate(fault="F3", model=path), flcgrid.simulate(fault="F3")
+    trained, untrained = (flcgrid.simulate(fault="F3", model=x) for x in (path, "untrained"))
     assert trained.pa_rmse_pu < untrained.pa_rmse_pu / 2
     with pytest.raises(InputError, match="a model for the preset physical, not paper"):
         flcgrid.simulate(model=path, preset="paper")
     with pytest.raises(InputError, match="a model for the controller flc, not flc-paper"):
         flcgrid.simulate(model=path, controller="flc-paper")
+    with pytest.raises(InputError, match="a model for 30 to 120 frames/s, not 240"):
+        flcgrid.simulate(model=path, rate=240)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,13 +6,11 @@ import math
 import numpy as np
 import pytest
 
-from flcgrid.agents.controller import Controller
+from flcgrid.agents.controller import Controller, reading_of
 from flcgrid.central_controller.gather import Gatherer
-from flcgrid.control.estimator import Estimator
-from flcgrid.grid.fleet import machine_constants
+from flcgrid.control.estimator import Estimator, machines_of
 from flcgrid.plant.faults import RecurringFaults
 from flcgrid.plant.plant import Plant
-from flcgrid.presets import PRESETS
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.wire.grid_pb2 import Breakers, Command
 
@@ -40,8 +38,8 @@ def closed_loop(scenario, grid, law, skipped=()):
         Bench(scenario, grid),
         Gatherer(grid.misjudged(scenario.realism.centre_error), 10),
     )
-    machines = [machine_constants(grid, PRESETS[scenario.preset], i) for i in range(10)]
-    estimators = [Estimator(machine, scenario.untrained_model()) for machine in machines]
+    machines = machines_of(scenario, grid)
+    estimators = [Estimator(machine, scenario.start_model()) for machine in machines]
     controllers = [Controller(machine, law.replace("cpfl", "none")) for machine in machines]
     observed, answered = {}, {}
     for k in range(360):
@@ -49,8 +47,7 @@ def closed_loop(scenario, grid, law, skipped=()):
         gatherer.breakers(breakers)
         answers = [gatherer.angle(k, i, each.angle_rad) for i, each in enumerate(frames)][-1]
         for i, frame in enumerate(frames if k not in skipped else ()):
-            reading = frame.angle_rad, frame.speed_pu, frame.storage_energy_pu_s
-            estimates = estimators[i].step(k / 60, *reading)
+            estimates = estimators[i].step(reading_of(frame, 60))
             observed[k, i], answered[k, i] = estimates.observer_pu, answers[i].accelerating_pu
             power = controllers[i].local_command(frame, estimates)
             if law == "cpfl":
@@ -82,7 +79,11 @@ def test_the_centre_answers_with_the_true_accelerating_power(scenario_from, grid
 def test_the_observer_gives_the_mean_since_the_last_frame_that_it_saw(scenario_from, grid):
     _, rows, observed, _ = closed_loop(scenario_from(F3), grid, "observer", skipped={50})
     for k, i in observed:
-        if k > 0:
+        switched = {30: 30, 31: 30, 32: 30, 39: 39, 40: 39, 41: 39}.get(k)
+        if switched and abs(rows[switched, i].pa_true_pu - rows[switched - 1, i].pa_true_pu) > 2.6:
+            # For 50 ms it takes the terminal power, which is off by at most 1%.
+            assert observed[k, i] == pytest.approx(rows[k, i].pa_true_pu, abs=0.15)
+        elif k and not switched:
             before = 49 if k == 51 else k - 1
             assert observed[k, i] == pytest.approx(rows[before, i].pa_in_force_pu, abs=1e-3)
 

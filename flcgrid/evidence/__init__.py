@@ -1,0 +1,1 @@
+"""`flcgrid evidence`: what the learning adds, against baselines tuned as hard."""

@@ -1,0 +1,64 @@
+"""`flcgrid evidence`: runs the comparison, and writes it up."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import flcgrid
+from flcgrid.evidence import tables, trials
+from flcgrid.files import results_folder
+from flcgrid.offline.bar import progress_bar
+from flcgrid.realism import check_range
+from flcgrid.report.style import render
+
+
+@dataclass(frozen=True)
+class Evidence:
+    folder: Path
+    cases: pd.DataFrame  # a row for each controller, seed, condition and fault
+    by_seed: pd.DataFrame  # the same, over all faults and over the unseen ones
+    comparison: pd.DataFrame  # in words, with the spread over seeds
+    robustness: pd.DataFrame
+    findings: list[str]
+    tuning: list[dict[str, Any]]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "format": 1,
+            "version": flcgrid.__version__,
+            "findings": self.findings,
+            "rows": json.loads(self.by_seed.reset_index().to_json(orient="records")),
+            "tuning": self.tuning,
+        }
+
+
+def compare(out: Path | str | None = None, seeds: int = 5, jobs: int | None = None) -> Evidence:
+    """Train `flc` and tune its rivals once for each seed, and try them all on the test faults."""
+    check_range("seeds", seeds, 1, 100)
+    check_range("jobs", 1 if jobs is None else jobs, 1, 1024)
+    folder = results_folder(out, "evidence")
+    with progress_bar() as progress:
+        cases, made = trials.run_all(seeds, jobs, progress)
+    by_seed = tables.by_seed(cases)
+    tuning = [
+        {"controller": name, "seed": seed, "condition": condition} | each.tuning
+        for (name, seed), contenders in made.items()
+        for condition, each in contenders.items()
+        if name.endswith("tuned")
+    ]
+    worded = tables.comparison(by_seed), tables.robustness(by_seed)
+    done = Evidence(folder, cases, by_seed, *worded, tables.findings(cases, by_seed), tuning)
+
+    for (name, seed), contenders in made.items():
+        if len(models := contenders[trials.USUAL].models) == 1:
+            path = folder / f"{name.replace(', ', '-')}-seed{seed}.safetensors"
+            path.write_bytes(models[0].to_bytes())
+    cases.to_csv(folder / "cases.csv", index=False)
+    by_seed.to_csv(folder / "by_seed.csv")
+    (folder / "results.json").write_text(json.dumps(done.summary()) + "\n", encoding="utf-8")
+    page = render("evidence.html", done=done, seeds=seeds, version=flcgrid.__version__)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+    return done

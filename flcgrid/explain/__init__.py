@@ -1,0 +1,1 @@
+"""`flcgrid explain`: what a model has learned, and why it gave a command."""

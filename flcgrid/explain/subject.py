@@ -1,0 +1,68 @@
+"""The two questions that can be asked of a model's file, a shipped model or a run's folder."""
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from flcgrid.errors import InputError
+from flcgrid.explain import moments
+from flcgrid.explain.explanation import Explanation, explain_model
+from flcgrid.explain.parts import split
+from flcgrid.files import results_folder
+from flcgrid.kernels.control import storage_command
+from flcgrid.learning.choice import SHIPPED, UNTRAINED
+from flcgrid.learning.model import Model, load_model
+from flcgrid.offline.loop import model_for, preset_of
+from flcgrid.offline.options import Study
+from flcgrid.record.folder import RunFolder
+from flcgrid.report.run import Run
+
+
+def _run_of(study: Study) -> Run | None:
+    path = Path(study.model or SHIPPED)
+    return Run.open(RunFolder(path)) if study.model and path.is_dir() else None
+
+
+def _subject(study: Study) -> tuple[Study, Model]:
+    """A file says itself which controller, preset and rates it is for."""
+    if run := _run_of(study):
+        study = replace(study, model=run.folder.model)
+    if study.model is None or str(study.model) in (SHIPPED, UNTRAINED):
+        study = replace(study, model=study.model or SHIPPED)
+    else:
+        card = load_model(Path(study.model)).card
+        study = replace(study, controller=card.kind, preset=card.preset)
+        if (
+            study.rate is None
+            and not card.rates[0] <= preset_of(study).offline_rate <= card.rates[1]
+        ):
+            study = replace(study, rate=math.sqrt(math.prod(card.rates)))
+    return study, model_for(study)
+
+
+def explain(study: Study, out: Path | str | None = None) -> Explanation:
+    """Draw a model's functions, rank its inputs and prune it to a formula, in a new folder."""
+    study, model = _subject(study)
+    return explain_model(model, study, results_folder(out, "explain"))
+
+
+def split_commands(study: Study, at_s: float) -> list[dict[str, Any]]:
+    """Each agent's command at an instant of a live run, or else of the simulated fault."""
+    run = _run_of(study)
+    if run and (study.fault or study.fault_bus):
+        raise InputError("a run has its own faults. To simulate one, name the run's model file.")
+    found = moments.recorded(run, at_s) if run else moments.simulated(*_subject(study), at_s)
+    return [
+        {
+            "name": each.name,
+            "t_s": each.t_s,
+            "source": each.source,
+            "model_version": each.model.card.version,
+            "command_pu": storage_command(
+                each.learned_pu, each.speed_pu, each.angle_rad, each.machine
+            ),
+            "parts_pu": split(each),
+        }
+        for each in found
+    ]

@@ -1,0 +1,54 @@
+"""Which model a run starts from, and whether it fits the run."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from flcgrid.errors import InputError
+from flcgrid.learning.model import Model, ModelKind, load_model, untrained_model
+
+SHIPPED, UNTRAINED = "shipped", "untrained"  # what a user may give in place of a file
+
+
+@dataclass(frozen=True)
+class Need:
+    kind: ModelKind
+    grid: str
+    preset: str
+    rate: float
+
+    @property
+    def shipped(self) -> Path:
+        name = f"{self.kind}_{self.grid}_{self.preset}.safetensors"
+        return Path(__file__).with_name("models") / name
+
+    def misfit(self, model: Model) -> str | None:
+        card = model.card
+        for name, its, wanted in (
+            ("controller", card.kind, self.kind),
+            ("grid", card.grid, self.grid),
+            ("preset", card.preset, self.preset),
+        ):
+            if its != wanted:
+                return f"is a model for the {name} {its}, not {wanted}"
+        if not card.rates[0] <= self.rate <= card.rates[1]:
+            return "is a model for {:g} to {:g} frames/s, not {:g}".format(*card.rates, self.rate)
+        return None if model.finite else "holds numbers that are not finite"
+
+    def default(self) -> str:
+        """The shipped model, where there is one that fits."""
+        fits = self.shipped.exists() and not self.misfit(load_model(self.shipped))
+        return SHIPPED if fits else UNTRAINED
+
+    def load(self, source: str | Path, seed: int) -> Model:
+        if str(source) == UNTRAINED:
+            return untrained_model(self.kind, self.grid, self.preset, self.rate, seed)
+        shipped = str(source) == SHIPPED
+        if shipped and not self.shipped.exists():
+            raise InputError(
+                f"no {self.kind} model ships for {self.grid} in the {self.preset} preset. "
+                "Make one with `flcgrid train`."
+            )
+        model = load_model(self.shipped if shipped else Path(source))
+        if reason := self.misfit(model):
+            raise InputError(f"{'the shipped model' if shipped else source} {reason}.")
+        return model

@@ -1,0 +1,57 @@
+"""Models as the compiled evaluator takes them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.kernels.chebykan import Weights, evaluate, evaluate_rows
+from flcgrid.kernels.constants import DEGREE
+from flcgrid.learning.model import Model
+
+
+def compiled(models: Sequence[Model], noise_inputs: Sequence[float] = (0.0,)) -> Weights:
+    """One model for all machines, or one for each. `noise_inputs` has an entry for each machine."""
+    inputs, machines = len(models[0].card.inputs), len(noise_inputs)
+
+    def stacked(name: str, *otherwise: int) -> FloatArray:
+        tensors = [each.coefficients.get(name, np.zeros(otherwise)) for each in models]
+        return np.array(tensors, np.float64)
+
+    def layer(tensors: FloatArray, *axes: int) -> FloatArray:
+        padding = [(0, 0)] * 3 + [(0, DEGREE + 1 - tensors.shape[3])]
+        return np.ascontiguousarray(np.pad(tensors, padding).transpose(axes))
+
+    hidden = layer(stacked("hidden", inputs, 0, 1), 0, 1, 3, 2)
+    weights = Weights(
+        literal=models[0].card.kind == "flc-paper",
+        model_of=np.arange(machines) % len(models),
+        at_rest=np.zeros(machines),
+        input_scale=np.array([each.card.scale for each in models]),
+        hidden=hidden,
+        output=layer(stacked("output", 0, 1, 1), 0, 2, 3, 1),
+        terms=stacked("terms", 0),
+        powers=stacked("powers", 0, inputs).astype(np.int64),
+        squashed=np.empty(inputs),
+        nodes=np.empty(hidden.shape[3]),
+    )
+    for machine, noise in enumerate(noise_inputs):
+        weights.at_rest[machine] = evaluate(weights, machine, np.r_[np.zeros(inputs - 1), noise])
+    return weights
+
+
+def at_rest(model: Model, inputs: FloatArray) -> FloatArray:
+    """Each row's inputs in a steady state: zeros, but for the PMU's noise."""
+    return np.where(np.array(model.card.inputs) == "noise", inputs, 0.0)
+
+
+def outputs(model: Model, inputs: FloatArray) -> FloatArray:
+    """The model's value for each row. That of `flc` is measured from its value at rest."""
+    weights = compiled([model])
+
+    def raw(rows: FloatArray) -> FloatArray:
+        values = np.empty(len(rows))
+        evaluate_rows(weights, np.ascontiguousarray(rows, np.float64), values)
+        return values
+
+    return raw(inputs) if weights.literal else raw(inputs) - raw(at_rest(model, inputs))

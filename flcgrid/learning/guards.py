@@ -1,0 +1,17 @@
+"""What bounds the harm that a model can do."""
+
+from dataclasses import dataclass
+
+RESIDUAL_LIMIT_PM = 0.25
+WORST_RATIO = 1.1  # of a model's error to the observer's
+LEAST_SAMPLES = 10  # kept aside, to judge a model by
+
+
+@dataclass(frozen=True)
+class Guards:
+    """Each can be switched off, for study."""
+
+    limit: bool = True  # on the residual
+    finite: bool = True
+    shape: bool = True
+    error: bool = True

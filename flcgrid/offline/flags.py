@@ -1,0 +1,40 @@
+"""Makes a command's flags from its dataclass of options."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+NewFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A new folder.  [default: one in runs/]")
+]
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn the first parameter, a dataclass of options, into a flag for each of its fields."""
+    first, *own = signature(command).parameters.values()
+    shared = fields(first.annotation)
+
+    def call(**values: Any) -> None:
+        command(first.annotation(**{each.name: values.pop(each.name) for each in shared}), **values)
+
+    flags = [
+        Parameter(
+            each.name,
+            Parameter.KEYWORD_ONLY,
+            default=typer.Option(
+                each.default, f"--{each.name.replace('_', '-')}", help=each.metadata["help"]
+            ),
+            annotation=Path | None if each.name == "model" else each.type,  # typer takes no unions
+        )
+        for each in shared
+    ]
+    parameters = [*flags, *(each.replace(kind=Parameter.KEYWORD_ONLY) for each in own)]
+    vars(call)["__signature__"] = signature(command).replace(parameters=parameters)
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    call.__name__, call.__doc__ = command.__name__, command.__doc__
+    return call

@@ -1,0 +1,92 @@
+"""Training samples from simulated faults: what the agents would have gathered live."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from flcgrid.arrays import FloatArray
+from flcgrid.errors import InputError
+from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
+from flcgrid.grid.network import fault_places
+from flcgrid.kernels.closed_loop import FIRST_INPUT
+from flcgrid.learning.labels import blind_frames, frames_ahead
+from flcgrid.learning.model import Model, ModelKind
+from flcgrid.offline.loop import ClosedLoop, preset_of, the_grid
+from flcgrid.offline.options import Control, Setting, Training
+
+PAPER_DURATION_S = 100.0  # of F1, as the paper trains
+DURATION_S = 7.0  # of each of the other training faults
+BRANCHES = 11  # a third of those that can be lost
+# Unless the options fix them, each fault is run with each noise, and with drawn times.
+NOISES_HZ = (0.0, 0.0, 0.0, 0.0003, 0.0005, 0.001, 0.001, 0.001, 0.0015, 0.002)
+DELAYS_S = (0.0, 0.03)
+CLEARINGS_S = (0.1, 0.27)
+
+
+def training_faults(setting: Setting) -> list[tuple[int, str]]:
+    """Never on the lines of the test faults F2 to F5."""
+    if setting.preset == "paper":
+        return [PAPER_FAULTS["F1"]]
+    places = fault_places(the_grid().case, avoid=TEST_LINES)
+    trips = list(dict.fromkeys(trip for _, trip in places))
+    chosen = set(np.random.default_rng(setting.seed).choice(trips, BRANCHES, replace=False))
+    return [place for place in places if place[1] in chosen]
+
+
+def _controls(options: Training, controller: str) -> Iterator[tuple[Control, tuple[int, str]]]:
+    given = {each.name: getattr(options, each.name) for each in fields(Setting)}
+    given = {name: value for name, value in given.items() if value is not None}
+    if options.preset == "paper":
+        control = Control(**given, controller=controller, duration=PAPER_DURATION_S)
+        yield control, PAPER_FAULTS["F1"]
+        return
+    random = np.random.default_rng((options.seed, *controller.encode()))
+    for place, noise in itertools.product(training_faults(options), NOISES_HZ):
+        drawn: dict[str, Any] = {
+            "noise": noise,
+            "delay": random.uniform(*DELAYS_S),
+            "clear_after": random.uniform(*CLEARINGS_S),
+        }
+        control = Control(**drawn | given, controller=controller, duration=DURATION_S)
+        yield replace(control, seed=int(random.integers(2**62))), place
+
+
+def taught(control: Control, place: tuple[int, str], model: Model) -> ClosedLoop:
+    """A run that keeps every frame's lesson."""
+    preset = preset_of(control)
+    frames = math.ceil(preset.offline_duration_s * preset.offline_rate - 1e-6)
+    return ClosedLoop(control, place, model, lessons=frames).run()
+
+
+def samples_of(run: ClosedLoop, kind: ModelKind) -> FloatArray:
+    """[machine, sample, (inputs..., target)], labelled as `Labeller` does it frame by frame."""
+    rate, lessons = run.preset.offline_rate, run.loop.lessons
+    frames = np.arange(len(lessons))
+    instants = frames + frames_ahead(kind, run.realism.delay_s, rate)
+    kept, blind = instants <= frames[-1], blind_frames(kind, rate)
+    told_s = np.array([run.fault.at_s, run.fault.clear_s]) + run.realism.centre_lag_s
+    for switched in (0, *np.ceil(told_s * rate - 1e-7)) if blind else ():
+        kept &= (instants <= switched - 1) | (frames >= switched + blind)
+    answers, observed, scale = lessons[:, :, :3].transpose(2, 1, 0)
+    kept &= scale.all(axis=0)  # 0: the model was not in use
+    labels = np.array([np.interp(instants, frames, each) for each in answers])
+    target = (labels - observed) / np.where(kept, scale, 1) if kind == "flc" else labels
+    return np.dstack([lessons[:, :, FIRST_INPUT:].transpose(1, 0, 2), target])[:, kept]
+
+
+def lessons(options: Training, model: Model, controller: str = "cpfl") -> FloatArray:
+    """The samples of all training faults, with every machine on `controller`.
+
+    An agent that controls locally goes on asking the centre, so it learns from those states too.
+    """
+    runs = (taught(control, place, model) for control, place in _controls(options, controller))
+    samples = [samples_of(run, model.card.kind) for run in runs if run.verdict == "stable"]
+    if not samples:
+        raise InputError(
+            f"with these options {controller} loses every training fault: nothing to learn."
+        )
+    return np.concatenate(samples, axis=1)
