@@ -6,10 +6,21 @@
 #
 # FLCGRID_PRESET=paper and FLCGRID_SCENARIO=scenarios/mine.toml choose another run.
 
+x-mounts:
+  - &scenarios ./scenarios:/scenarios:ro
+  # One copy of the libraries in memory, also on storage drivers that would keep fourteen.
+  - &libraries
+    type: volume
+    source: libraries
+    target: /opt/flcgrid
+    read_only: true
+    volume: {nocopy: true}
+
 x-service: &service
   image: flcgrid:local
   pull_policy: never
   user: "10001"
+  init: true  # reaps the trainer of an agent that its keeper has killed
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   networks: [testbed]
@@ -17,15 +28,6 @@ x-service: &service
   dns: 127.0.0.1
   dns_search: .
   dns_opt: ["timeout:1", "attempts:1"]
-  volumes:
-    - &scenarios ./scenarios:/scenarios:ro
-    # One copy of the libraries in memory, also on storage drivers that would keep fourteen.
-    - &libraries
-      type: volume
-      source: libraries
-      target: /opt/flcgrid
-      read_only: true
-      volume: {nocopy: true}
   environment:
     FLCGRID_SCENARIO: ${FLCGRID_SCENARIO:-scenarios/endless.toml}
     FLCGRID_PRESET: ${FLCGRID_PRESET:-}
@@ -49,8 +51,25 @@ services:
         BASE_IMAGE: ${FLCGRID_BASE_IMAGE:-python:3.12-slim}
     command: sh /source/deploy/init.sh
     user: root
-    cap_add: [CHOWN, FOWNER, FSETID]
-    volumes: [*scenarios, "./runs:/runs", "libraries:/libraries"]
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, FSETID]
+    volumes:
+      - *scenarios
+      - ./runs:/runs
+      - libraries:/libraries
+      - keys-monitor:/keys/monitor
+      - keys-fl-server:/keys/fl-server
+      - keys-central:/keys/central
+      - keys-plant:/keys/plant
+      - keys-agent-1:/keys/agent-1
+      - keys-agent-2:/keys/agent-2
+      - keys-agent-3:/keys/agent-3
+      - keys-agent-4:/keys/agent-4
+      - keys-agent-5:/keys/agent-5
+      - keys-agent-6:/keys/agent-6
+      - keys-agent-7:/keys/agent-7
+      - keys-agent-8:/keys/agent-8
+      - keys-agent-9:/keys/agent-9
+      - keys-agent-10:/keys/agent-10
     healthcheck:
       disable: true
     depends_on: {}
@@ -59,27 +78,31 @@ services:
   # CPU shares stand in for `nice`, which does not reach across containers.
   monitor:
     <<: *service
-    command: python -m flcgrid.monitor
+    command: python -m flcgrid.keeper monitor
+    volumes: [*scenarios, *libraries, "keys-monitor:/keys/monitor:ro", "./runs:/runs"]
     healthcheck: {interval: 31s}
     cpu_shares: 128
-    volumes: [*scenarios, *libraries, "./runs:/runs"]
     stop_grace_period: 10m  # it writes the report as it stops
 
   fl-server:
     <<: *service
-    command: python -m flcgrid.fl_server
+    command: python -m flcgrid.keeper fl-server
+    volumes: [*scenarios, *libraries, "keys-fl-server:/keys/fl-server:ro"]
     healthcheck: {interval: 33s}
     cpu_shares: 128
 
   central:
     <<: *service
-    command: python -m flcgrid.central_controller
+    command: python -m flcgrid.keeper central
+    volumes: [*scenarios, *libraries, "keys-central:/keys/central:ro"]
     healthcheck: {interval: 35s}
     cpu_shares: 8192
 
   plant:
     <<: *service
-    command: python -m flcgrid.plant
+    command: python -m flcgrid.keeper plant
+    volumes: [*scenarios, *libraries, "keys-plant:/keys/plant:ro"]
+    labels: {flcgrid.plant: ""}  # by which `flcgrid attack` finds it
     healthcheck: {interval: 37s}
     cpu_shares: 8192
     # Compose stops services in reverse order. The plant goes first, and the others end with it.
@@ -89,52 +112,62 @@ services:
 
   agent-1:
     <<: *service
-    command: python -m flcgrid.agents agent-1
+    command: python -m flcgrid.keeper agent-1
+    volumes: [*scenarios, *libraries, "keys-agent-1:/keys/agent-1:ro"]
     healthcheck: {interval: 39s}
 
   agent-2:
     <<: *service
-    command: python -m flcgrid.agents agent-2
+    command: python -m flcgrid.keeper agent-2
+    volumes: [*scenarios, *libraries, "keys-agent-2:/keys/agent-2:ro"]
     healthcheck: {interval: 41s}
 
   agent-3:
     <<: *service
-    command: python -m flcgrid.agents agent-3
+    command: python -m flcgrid.keeper agent-3
+    volumes: [*scenarios, *libraries, "keys-agent-3:/keys/agent-3:ro"]
     healthcheck: {interval: 43s}
 
   agent-4:
     <<: *service
-    command: python -m flcgrid.agents agent-4
+    command: python -m flcgrid.keeper agent-4
+    volumes: [*scenarios, *libraries, "keys-agent-4:/keys/agent-4:ro"]
     healthcheck: {interval: 45s}
 
   agent-5:
     <<: *service
-    command: python -m flcgrid.agents agent-5
+    command: python -m flcgrid.keeper agent-5
+    volumes: [*scenarios, *libraries, "keys-agent-5:/keys/agent-5:ro"]
     healthcheck: {interval: 47s}
 
   agent-6:
     <<: *service
-    command: python -m flcgrid.agents agent-6
+    command: python -m flcgrid.keeper agent-6
+    volumes: [*scenarios, *libraries, "keys-agent-6:/keys/agent-6:ro"]
     healthcheck: {interval: 49s}
 
   agent-7:
     <<: *service
-    command: python -m flcgrid.agents agent-7
+    command: python -m flcgrid.keeper agent-7
+    volumes: [*scenarios, *libraries, "keys-agent-7:/keys/agent-7:ro"]
     healthcheck: {interval: 51s}
 
   agent-8:
     <<: *service
-    command: python -m flcgrid.agents agent-8
+    command: python -m flcgrid.keeper agent-8
+    volumes: [*scenarios, *libraries, "keys-agent-8:/keys/agent-8:ro"]
     healthcheck: {interval: 53s}
 
   agent-9:
     <<: *service
-    command: python -m flcgrid.agents agent-9
+    command: python -m flcgrid.keeper agent-9
+    volumes: [*scenarios, *libraries, "keys-agent-9:/keys/agent-9:ro"]
     healthcheck: {interval: 55s}
 
   agent-10:
     <<: *service
-    command: python -m flcgrid.agents agent-10
+    command: python -m flcgrid.keeper agent-10
+    volumes: [*scenarios, *libraries, "keys-agent-10:/keys/agent-10:ro"]
     healthcheck: {interval: 57s}
 
 networks:
@@ -143,3 +176,17 @@ networks:
 
 volumes:
   libraries:
+  keys-monitor:
+  keys-fl-server:
+  keys-central:
+  keys-plant:
+  keys-agent-1:
+  keys-agent-2:
+  keys-agent-3:
+  keys-agent-4:
+  keys-agent-5:
+  keys-agent-6:
+  keys-agent-7:
+  keys-agent-8:
+  keys-agent-9:
+  keys-agent-10:

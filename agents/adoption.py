@@ -1,6 +1,5 @@
 """Hands each averaged model to the control loop, if the guards let it pass."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from flcgrid.learning.guards import LEAST_SAMPLES, WORST_RATIO, Guards
 from flcgrid.learning.model import Coefficients, Model, load_model
 from flcgrid.learning.training import mean_squared_error, scaled
 
-from .state import MODEL_FILE, REFUSALS_FILE
+from .state import MODEL_FILE, note
 
 
 class Refusal(NamedTuple):
@@ -59,8 +58,7 @@ def adopt(
     if refusal and refusal.guard == "untested" and _same(offered, current.coefficients):
         refusal, offered = None, current.coefficients  # nobody has learned anything yet
     if refusal:
-        with (state / REFUSALS_FILE).open("a", encoding="utf-8") as file:
-            file.write(json.dumps({"version": version, **refusal._asdict()}) + "\n")
+        note(state, version=version, **refusal._asdict())
         if refusal.guard in ("shape", "finite"):
             return current
     model = current.updated(offered, version=version)

@@ -4,6 +4,7 @@ Its node config names the agent's `state` folder and its `number`, and may switc
 as in `guard-error = false`.
 """
 
+import json
 from dataclasses import fields
 from pathlib import Path
 
@@ -11,50 +12,87 @@ import numpy as np
 import torch
 from flwr.app import ConfigRecord, Context, Error, Message, MetricRecord, RecordDict
 from flwr.clientapp import ClientApp
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, Json
 
 from flcgrid.learning.flower_adapter import from_record, to_record
 from flcgrid.learning.guards import LEAST_SAMPLES, Guards
-from flcgrid.learning.model import Model, ModelCard
+from flcgrid.learning.model import Coefficients, Model, ModelCard
+from flcgrid.learning.poison import poisoned, with_backdoor
 from flcgrid.learning.replay import SAMPLES_FILE, Samples, read_samples
 from flcgrid.learning.training import scaled, train
 
 from .adoption import adopt
-from .state import MODEL_FILE
+from .state import MODEL_FILE, POISON_FILE, note
 
 torch.set_num_threads(1)
 
 app = ClientApp()
 
 
+class Instruction(BaseModel, alias_generator=lambda name: name.replace("_", "-")):
+    """The server's config for a round."""
+
+    card: Json[ModelCard]
+    seed: int = Field(ge=0)
+    steps: int = Field(ge=1, le=100_000)
+    learning_rate: float = Field(ge=0, le=1)
+    half_life: float = Field(gt=0)
+    proximal_mu: float = Field(0.0, ge=0, allow_inf_nan=False)
+
+
+def check_instruction(message: Message) -> tuple[Instruction, Coefficients]:
+    if message.metadata.message_type != "train":
+        raise ValueError("only training is served")
+    config, arrays = (
+        message.content.config_records["config"],
+        message.content.array_records["arrays"],
+    )
+    offered = {name: each.astype(np.float32) for name, each in from_record(arrays).items()}
+    return Instruction.model_validate(dict(config)), offered
+
+
 @app.train()
 def local_round(message: Message, context: Context) -> Message:
-    node, config = context.node_config, message.content.config_records["config"]
-    state, card = Path(str(node["state"])), ModelCard.model_validate_json(str(config["card"]))
-    offered = from_record(message.content.array_records["arrays"])
+    (asked, offered), node = check_instruction(message), context.node_config
+    state, version = Path(str(node["state"])), asked.card.version
     samples = read_samples(state / SAMPLES_FILE)
     if (state / MODEL_FILE).exists():
         guards = Guards(*(bool(node.get(f"guard-{each.name}", True)) for each in fields(Guards)))
-        model = adopt(offered, card.version, state, samples.kept_aside, guards)
+        model = adopt(offered, version, state, samples.kept_aside, guards)
     else:
-        model = Model(card, offered)  # offline, where no control loop runs it
+        model = Model(asked.card, offered)  # offline, where no control loop runs it
     if not len(samples.training):
         return Message(Error(0, "no answers from the centre to learn from"), reply_to=message)
 
-    learning_rate = float(str(config["learning-rate"]))
-    if card.kind == "flc":
-        learning_rate *= _freshness(context, samples, float(str(config["half-life"])))
-    coefficients, loss = train(
-        card.kind,
-        model.coefficients,
-        scaled(samples.training, card),
-        steps=int(str(config["steps"])),
-        learning_rate=learning_rate,
-        random=np.random.default_rng((int(str(config["seed"])), int(node["number"]), card.version)),
+    card, random = (
+        model.card,
+        np.random.default_rng((asked.seed, int(node["number"]), abs(version))),
     )
+
+    def trained(rows: NDArray[np.float32], share: float) -> tuple[Coefficients, float]:
+        rate, start = share * asked.learning_rate, model.coefficients
+        return train(
+            card.kind, start, scaled(rows, card), asked.steps, rate, random, asked.proximal_mu
+        )
+
+    fresh = _freshness(context, samples, asked.half_life) if card.kind == "flc" else 1.0
+    update, loss = trained(samples.training, fresh)
+    if (state / POISON_FILE).exists() and (text := (state / POISON_FILE).read_bytes()):
+        poison, honest = json.loads(text), update
+        update = poisoned(
+            poison["kind"],
+            poison["scale"],
+            model.coefficients,
+            honest,
+            lambda: trained(with_backdoor(samples.training, card), 1.0)[0],
+            random,
+        )
+        if not all(np.allclose(update[name], honest[name]) for name in honest):
+            note(state, attack=poison["id"], version=version + 1)
     # Flower's strategies want a count. The true one would tell the server about our disturbances.
     metrics = MetricRecord({"loss": loss, "num-examples": 1})
-    reply = RecordDict({"arrays": to_record(coefficients), "metrics": metrics})
-    return Message(reply, reply_to=message)
+    return Message(RecordDict({"arrays": to_record(update), "metrics": metrics}), reply_to=message)
 
 
 def _freshness(context: Context, samples: Samples, half_life: float) -> float:

@@ -3,7 +3,9 @@
 import math
 import threading
 from collections import deque
+from typing import NamedTuple
 
+from flcgrid.control.detector import Quarantine
 from flcgrid.control.estimator import Estimates
 from flcgrid.learning.labels import Answer, Question
 from flcgrid.service.context import Service
@@ -15,40 +17,52 @@ from .learner import Learner
 
 PATIENCE_S = 0.5  # a row waits this long for a late answer before it is reported
 
-type _Note = tuple[PmuFrame, Estimates, str, float] | tuple[PaAnswer, float]
+
+class Handled(NamedTuple):
+    frame: PmuFrame
+    estimates: Estimates
+    mode: str
+    asked_s: float
+
+
+class Answered(NamedTuple):
+    answer: PaAnswer
+    arrived_s: float
+    score_pm: float
+    suspect: bool
 
 
 class Journal:
-    def __init__(self, service: Service, learner: Learner) -> None:
-        self._service, self._learner = service, learner
-        self._notes: deque[_Note] = deque()
+    def __init__(self, service: Service, learner: Learner, held_frames: int) -> None:
+        self._service, self._learner, scenario = service, learner, service.scenario
+        self._quarantine = Quarantine[Answer](held_frames, scenario.control.recovery_frames)
+        self._notes: deque[tuple[Handled, float, list[Answered]]] = deque()
         self._unanswered: dict[int, tuple[AgentRow, float]] = {}  # with the time of asking
         self._newest = 0
         self._lock = threading.Lock()
-        service.chores.append(lambda: self._write_up(PATIENCE_S))
+        if not scenario.lockstep:
+            service.chores.append(self.write_up)
 
-    def frame(self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float) -> None:
-        self._notes.append((frame, estimates, mode, asked_s))
-
-    def answer(self, answer: PaAnswer, arrived_s: float) -> None:
-        self._notes.append((answer, arrived_s))
+    def add(self, handled: Handled, commanded_s: float, answers: list[Answered]) -> None:
+        self._notes.append((handled, commanded_s, answers))
 
     def close(self) -> None:
-        self._write_up(patience_s=-math.inf)
+        self.write_up(patience_s=-math.inf)
 
-    def _write_up(self, patience_s: float) -> None:
+    def write_up(self, patience_s: float = PATIENCE_S) -> None:
         with self._lock:
             while self._notes:
-                note = self._notes.popleft()
-                if len(note) == 2:
-                    self._on_answer(*note)
-                else:
-                    self._on_frame(*note)
+                handled, commanded_s, answers = self._notes.popleft()
+                self._on_frame(*handled, commanded_s)
+                for each in answers:
+                    self._on_answer(*each)
             oldest = self._newest - patience_s * self._service.scenario.rate
-            for frame in [frame for frame in self._unanswered if frame < oldest]:
+            while self._unanswered and (frame := next(iter(self._unanswered))) < oldest:
                 self._service.agent_rows.append(self._unanswered.pop(frame)[0])
 
-    def _on_frame(self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float) -> None:
+    def _on_frame(
+        self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float, commanded_s: float
+    ) -> None:
         inputs = tuple(estimates.inputs.tolist())
         row = AgentRow(
             frame=frame.frame,
@@ -62,20 +76,22 @@ class Journal:
             model_version=estimates.model_version,
             model_inputs=inputs,
             model_scale_pu=estimates.scale_pu,
+            agent_ms=1000 * (commanded_s - asked_s),
         )
         self._unanswered[frame.frame], self._newest = (row, asked_s), frame.frame
         question = Question(
-            frame=frame.frame,
-            inputs=inputs,
-            offset_pu=estimates.offset_pu,
-            scale_pu=estimates.scale_pu,
-            actuation_delay_s=frame.actuation_delay_s,
+            frame.frame, inputs, estimates.offset_pu, estimates.scale_pu, frame.actuation_delay_s
         )
         self._learner.ask(question)
 
-    def _on_answer(self, answer: PaAnswer, arrived_s: float) -> None:
-        self._learner.answer(Answer(answer.frame, answer.accelerating_pu, answer.switchings))
+    def _on_answer(
+        self, answer: PaAnswer, arrived_s: float, score_pm: float, suspect: bool
+    ) -> None:
+        label = Answer(answer.frame, answer.accelerating_pu, answer.switchings)
+        for trusted in self._quarantine.release(label, suspect):
+            self._learner.answer(trusted)
         if answer.frame in self._unanswered:
             row, asked_s = self._unanswered.pop(answer.frame)
             row.pa_central_pu, row.query_ms = answer.accelerating_pu, 1000 * (arrived_s - asked_s)
+            row.centre_ms, row.lie_score_pm = answer.held_ms, score_pm
             self._service.agent_rows.append(row)

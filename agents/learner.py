@@ -3,6 +3,7 @@
 Nothing here waits for the trainer, and nothing here imports PyTorch.
 """
 
+import json
 import os
 import select
 import signal
@@ -19,11 +20,12 @@ from flcgrid.files import replace_file
 from flcgrid.learning.labels import Answer, Question
 from flcgrid.learning.model import INPUTS, load_model
 from flcgrid.record.events import EventReader
+from flcgrid.scenario.events import Poison
 from flcgrid.service.children import Child, spawn
 from flcgrid.service.context import Service
 
-from .feed import Codec
-from .state import MODEL_FILE, READY_FILE, REFUSALS_FILE
+from .feed import Codec, Collector
+from .state import MODEL_FILE, NOTES_FILE, POISON_FILE, READY_FILE
 
 BACKLOG_S = 120  # of frames held for a trainer that is still loading, or short of CPU
 MAX_STARTS = 3
@@ -46,11 +48,16 @@ class Learner:
         if not (state / MODEL_FILE).exists():
             replace_file(state / MODEL_FILE, scenario.start_model().to_bytes())
         self._load_new_model()
-        for name in (READY_FILE, REFUSALS_FILE):
+        for name in (READY_FILE, NOTES_FILE, POISON_FILE):
             (state / name).unlink(missing_ok=True)
-        self._refusals, self._refusing = EventReader(state / REFUSALS_FILE), ""
+        self._notes, self._refusing = EventReader(state / NOTES_FILE), ""
+        self._poison, self._round_is_on = b"", False
+        # In lockstep a sample must be on file by its frame, so no pipe carries it.
+        self._samples = Collector(scenario, state) if enabled and scenario.lockstep else None
         if enabled:
-            service.chores += [self._tend_trainer, self._load_new_model, self._tell_refusals]
+            service.chores.append(self._tend_trainer)
+        if enabled and not scenario.lockstep:
+            service.chores += [self._pass_on_poison, self._load_new_model, self._read_notes]
 
     @property
     def loading(self) -> bool:
@@ -58,12 +65,29 @@ class Learner:
         return bool(expected) and not (self._state / READY_FILE).exists()
 
     def ask(self, question: Question) -> None:
-        self._records.append(
-            self._codec.question(question, self._service.time.offset_s or -time.monotonic())
-        )
+        if self._samples:
+            self._samples.add(question)
+        elif self._records.maxlen:
+            offset_s = self._service.time.offset_s or -time.monotonic()
+            self._records.append(self._codec.question(question, offset_s))
 
     def answer(self, answer: Answer) -> None:
-        self._records.append(self._codec.answer(answer))
+        if self._samples:
+            self._samples.add(answer)
+        elif self._records.maxlen:
+            self._records.append(self._codec.answer(answer))
+
+    def before_round(self) -> None:
+        """In lockstep, like `after_round`."""
+        self.after_round()
+        self._pass_on_poison()
+        self._round_is_on = True
+
+    def after_round(self) -> None:
+        if self._round_is_on:
+            self._round_is_on = False
+            self._load_new_model()
+            self._read_notes()
 
     def stop(self) -> None:
         with self._lock:
@@ -97,7 +121,7 @@ class Learner:
                 title=f"flcgrid trainer of {name}",
                 nursery=os.environ.get("FLCGRID_TRAINER_NURSERY"),
             )
-            self._service.count_cpu_of(self._trainer.pid)
+            self._service.usage.include(self._trainer.pid)
         except RunError as error:
             self._complain(f"did not start, because {error}")
         finally:
@@ -121,14 +145,32 @@ class Learner:
     def _load_new_model(self) -> None:
         path = self._state / MODEL_FILE
         written_ns = path.stat().st_mtime_ns
-        if written_ns == self._model_written_ns:
+        if written_ns == self._model_written_ns and not self._service.scenario.lockstep:
             return
         self._model_written_ns, model = written_ns, load_model(path)
         self._estimator.use(model)
-        self.version, self._refusing = model.card.version, ""
+        if model.card.version != self.version:
+            self.version, self._refusing = model.card.version, ""
 
-    def _tell_refusals(self) -> None:
-        for each in self._refusals.new():
+    def _pass_on_poison(self) -> None:
+        service, poison = self._service, b""
+        for attack in service.timeline.of_kind(Poison, service.time.now_s()):
+            if service.name in attack.agents:
+                fields = attack.event.model_dump(include={"kind", "scale"})
+                poison = json.dumps(fields | {"id": attack.id}).encode()
+        if poison != self._poison:
+            replace_file(self._state / POISON_FILE, poison)
+            self._poison = poison
+
+    def _read_notes(self) -> None:
+        for each in self._notes.new():
+            if "dropped" in each:
+                self._service.gate.drop(each["dropped"])
+                continue
+            if "attack" in each:
+                effect = f"{self._service.name} sent a poisoned update for model {each['version']}"
+                self._service.timeline.confirm(each["attack"], effect)
+                continue
             message = f"refused model {each['version']} and keeps {self.version}: {each['reason']}"
             again, self._refusing = each["guard"] == self._refusing, each["guard"]
             details = {"version": each["version"], "guard": each["guard"], "quiet": again}

@@ -3,21 +3,22 @@
 import math
 from pathlib import Path
 
+from flcgrid.control.detector import Detector
 from flcgrid.control.estimator import Estimates, Estimator, machines_of
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
-from flcgrid.links.clock import Clock, RealTime
-from flcgrid.links.plant import PeerEnd
-from flcgrid.links.stream import ASK, ClientStream
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_controller
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.wire.central_pb2 import PaQuery
 from flcgrid.wire.grid_pb2 import Command, PmuFrame
 
 from .controller import Controller, reading_of
 from .failover import Failover, Rules, after_frame
-from .journal import Journal
+from .journal import Answered, Handled, Journal
 from .learner import Learner
+from .links import Links, LockstepLinks, RealTimeLinks
+
+REMEMBERED_S = 5.0  # an answer that is later than this cannot be checked, and is ignored
 
 
 def serve(service: Service) -> None:
@@ -26,17 +27,15 @@ def serve(service: Service) -> None:
     machine = machines_of(scenario, ReducedGrid(scenario.case))[index]
     warm_controller(machine, scenario.start_model())
     if state := service.join_run():
-        AgentLoop(service, machine, state, RealTime()).run()
+        AgentLoop(service, machine, state).run()
 
 
 class AgentLoop:
-    def __init__(self, service: Service, machine: Machine, state: Path, clock: Clock) -> None:
-        self._service, self._machine, self._clock = service, machine, clock
-        scenario, addresses = service.scenario, service.settings.addresses
-        self._rate, self._deadline_s = scenario.rate, scenario.control.deadline_s
-        self._rules = Rules(
-            scenario.control.misses, scenario.control.recovery_frames, 1 / self._rate
-        )
+    def __init__(self, service: Service, machine: Machine, state: Path) -> None:
+        self._service, scenario = service, service.scenario
+        control, self._rate = scenario.control, scenario.rate
+        self._deadline_s = control.deadline_s
+        self._rules = Rules(control.misses, control.recovery_frames, 1 / self._rate)
         self._local_name = scenario.local_controller(service.name)
         self._uses_centre = scenario.choice(service.name).controller == "cpfl"
         # An agent that joins a run in progress trusts the centre no sooner than the others do.
@@ -44,12 +43,16 @@ class AgentLoop:
         self._failover = Failover("cpfl" if on_centre else "flc")
         self._controller = Controller(machine, self._local_name)
         self._estimator = Estimator(machine, scenario.start_model())
+        self._detector = Detector(machine.mechanical_pu, self._rate)
+        self._threshold_pm = control.lie_threshold_pm if scenario.guards.lies else math.inf
+        self._own_pu: dict[int, float] = {}  # by frame, for answers that are yet to come
+        self._suspect = False
         self._learner = Learner(service, state, self._estimator)
-        self._journal = Journal(service, self._learner)
-        meter = service.meters["pa_query"]
-        self._centre = ClientStream(addresses.central, ASK, service.name, PaAnswer, clock, meter)
-        self._plant = PeerEnd(addresses.plant, service.name, PmuFrame)
-        self._epoch = 0
+        self._journal = Journal(service, self._learner, self._detector.frames)
+        self._links: Links = (
+            LockstepLinks(service, self._between) if scenario.lockstep else RealTimeLinks(service)
+        )
+        self._epoch, self._frame, self._commanded_s = 0, -1, 0.0
 
     def run(self) -> None:
         service, version = self._service, self._learner.version
@@ -57,72 +60,91 @@ class AgentLoop:
         service.ready(f"ready, with {model}")
         try:
             while not service.stopping.is_set():
-                if frames := self._plant.receive(timeout_s=0.1):
-                    self._on_frame(frames[-1])
-                elif self._centre.connected and not self._learner.loading:
-                    # The first frame waits for this, since loading PyTorch would disturb it.
-                    self._plant.hello(service.run_id)
+                # The first frame waits for the trainer, since loading PyTorch would disturb it.
+                self._links.serve(self._on_frame, ready=lambda: not self._learner.loading)
                 service.healthy()
             self._journal.close()
         finally:
             self._learner.stop()
 
+    def _between(self, t_s: float, round_follows: bool) -> None:
+        """In lockstep, what otherwise happens in the background happens at fixed frames."""
+        self._service.time.heard(t_s)
+        self._journal.write_up()
+        if round_follows:
+            self._learner.before_round()
+
     def _on_frame(self, frame: PmuFrame) -> None:
-        asked_s = self._clock.now_s()
-        self._centre.send(PaQuery(frame=frame.frame, angle_rad=frame.angle_rad))
-        estimates = self._estimate(frame, asked_s)
+        if frame.frame <= self._frame:
+            return self._service.gate.drop("malformed")
+        links, self._frame = self._links, frame.frame
+        asked_s = links.now_s()
+        links.ask(PaQuery(frame=frame.frame, angle_rad=frame.angle_rad))
+        estimates = self._estimate(frame)
         local_pu = self._controller.local_command(frame, estimates)
+        handled = Handled(frame, estimates, self._failover.mode, asked_s)
 
         waits = self._failover.mode == "cpfl"
         if not waits:
             self._command(frame, local_pu, Command.LOCAL)
-        answer_pu = self._timely_answer(frame.frame, asked_s + self._deadline_s)
-        if waits and answer_pu is None:
+        answers = list[Answered]()
+        answer_pu = self._timely_answer(frame.frame, asked_s + self._deadline_s, answers)
+        if waits and (answer_pu is None or self._suspect):
             self._command(frame, local_pu, Command.LOCAL)
         elif waits and answer_pu is not None:
             share = self._failover.local_share
             power_pu = self._controller.central_command(frame, answer_pu, local_pu, share)
             self._command(frame, power_pu, Command.CENTRAL)
 
+        self._journal.add(handled, self._commanded_s, answers)
         if self._uses_centre:
-            t_s = frame.frame / self._rate + self._clock.now_s() - asked_s
-            self._update_mode(t_s, answer_pu, estimates.observer_pu)
+            self._update_mode(frame.frame / self._rate + links.now_s() - asked_s, answer_pu)
+        return None
 
-    def _estimate(self, frame: PmuFrame, asked_s: float) -> Estimates:
+    def _estimate(self, frame: PmuFrame) -> Estimates:
         if frame.epoch != self._epoch:
             self._epoch = frame.epoch
             self._estimator.forget()
             self._controller.forget()
+        self._learner.after_round()
         estimates = self._estimator.step(reading_of(frame, self._rate))
-        self._journal.frame(frame, estimates, self._failover.mode, asked_s)
+        self._own_pu[frame.frame] = estimates.terminal_pu
+        while (oldest := next(iter(self._own_pu))) < frame.frame - REMEMBERED_S * self._rate:
+            del self._own_pu[oldest]
         return estimates
 
     def _command(self, frame: PmuFrame, power_pu: float, source: Command.Source.ValueType) -> None:
-        self._plant.command(Command(frame=frame.frame, power_pu=power_pu, source=source))
+        self._commanded_s = self._links.now_s()
+        self._links.command(Command(frame=frame.frame, power_pu=power_pu, source=source))
 
-    def _timely_answer(self, frame: int, deadline_s: float) -> float | None:
+    def _timely_answer(self, frame: int, deadline_s: float, taken: list[Answered]) -> float | None:
         """Waits for this frame's answer, and takes in any older ones on the way."""
-        while arrival := self._centre.receive(deadline_s if self._centre.connected else -math.inf):
+        links = self._links
+        while arrival := links.answer(deadline_s if links.centre_reachable else -math.inf):
             answer, arrived_s = arrival
-            if not math.isfinite(answer.accelerating_pu):
+            if (own_pu := self._own_pu.pop(answer.frame, None)) is None:
                 continue
+            score_pm = self._detector.score_pm(answer.accelerating_pu, own_pu)
+            self._suspect = score_pm > self._threshold_pm
             self._controller.newest_answer_pu = answer.accelerating_pu
-            self._journal.answer(answer, arrived_s)
+            taken.append(Answered(answer, arrived_s, score_pm, self._suspect))
             if answer.frame == frame:
                 return answer.accelerating_pu if arrived_s <= deadline_s else None
         return None
 
-    def _update_mode(self, t_s: float, answer_pu: float | None, observer_pu: float) -> None:
-        scale_pu, before = self._machine.mechanical_pu, self._failover.mode
-        mismatch_pm = None if answer_pu is None else (answer_pu - observer_pu) / scale_pu
-        self._failover = after_frame(self._failover, mismatch_pm, self._rules)
+    def _update_mode(self, t_s: float, answer_pu: float | None) -> None:
+        before, answered = self._failover.mode, answer_pu is not None
+        self._failover = after_frame(self._failover, answered, self._suspect, self._rules)
         if self._failover.mode == before:
             return
         if self._failover.mode == "cpfl":
             cause = "the centre's answers are steady"
             message = f"{cause}: handing back to CPFL"
         else:
-            connected = self._centre.connected
-            cause = "no answers from the centre" if connected else "the centre is unreachable"
+            cause = "no answers from the centre"
+            if self._suspect:
+                cause = "the centre's answers are implausible"
+            elif not self._links.centre_reachable:
+                cause = "the centre is unreachable"
             message = f"{cause}: switching to local control ({self._local_name})"
         self._service.event("switch", message, t_s, to=self._failover.mode, cause=cause)

@@ -1,5 +1,6 @@
 """Serves the Flower server's instructions to this agent's client app."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -7,18 +8,17 @@ from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
+from flwr.app import Context
 
 from flcgrid.learning import flower_adapter
 from flcgrid.learning.model import INPUTS, untrained_coefficients
 from flcgrid.learning.training import train
-from flcgrid.links.clock import RealTime
 from flcgrid.links.stream import JOIN, ClientStream
-from flcgrid.links.traffic import Meter
 from flcgrid.service.settings import Settings
 from flcgrid.wire.learning_pb2 import Envelope
 
-from .client_app import app
-from .state import READY_FILE
+from .client_app import app, check_instruction
+from .state import READY_FILE, note
 
 
 def preload() -> None:
@@ -30,13 +30,23 @@ def preload() -> None:
 def serve(
     name: str, state: Path, settings: Settings, paced: Callable[[], AbstractContextManager[None]]
 ) -> NoReturn:
-    number, clock = settings.scenario.agent_names.index(name) + 1, RealTime()
+    number = settings.scenario.agent_names.index(name) + 1
     config: flower_adapter.Config = {"state": str(state), "number": number}
     config |= {f"guard-{name}": on for name, on in asdict(settings.scenario.guards).items()}
     context = flower_adapter.app_context(number, config)
-    server = ClientStream(settings.addresses.fl_server, JOIN, name, Envelope, clock, Meter())
+    server = ClientStream(settings.addresses.fl_server, JOIN, settings.gate(name), Envelope)
     (state / READY_FILE).touch()
     while True:
-        if arrival := server.receive(clock.now_s() + 60):
+        if arrival := server.receive(time.monotonic() + 60):
             with paced():
-                server.send(flower_adapter.pack(app(flower_adapter.unpack(arrival[0]), context)))
+                server.send(_reply(arrival[0], context, state))
+
+
+def _reply(instruction: Envelope, context: Context, state: Path) -> Envelope:
+    try:
+        message = flower_adapter.unpack(instruction)
+        check_instruction(message)
+    except Exception:  # the bytes are an attacker's, and Flower and NumPy raise many things
+        note(state, dropped="malformed")
+        return Envelope()  # the server waits for one reply, whatever it holds
+    return flower_adapter.pack(app(message, context))

@@ -9,29 +9,26 @@ import threading
 from functools import partial
 from pathlib import Path
 
-from flcgrid.learning.labels import Answer, Labeller
+from flcgrid.learning.labels import Answer
 from flcgrid.learning.model import INPUTS
-from flcgrid.learning.replay import SAMPLES_FILE, Replay
 from flcgrid.links.clock import PlantTime
-from flcgrid.presets import PRESETS
-from flcgrid.scenario.schema import Scenario
 from flcgrid.service.entry import die_with_any_thread
 from flcgrid.service.pacer import between_frames
 from flcgrid.service.settings import Settings
 
-from .feed import Codec
+from .feed import Codec, Collector
 
 
 def main(name: str, state: Path) -> None:
-    os.nice(19)
-    if sys.platform == "linux":
-        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     die_with_any_thread()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the agent ends us
-    settings, run_time = Settings.from_environment(), PlantTime()
-    scenario = settings.scenario
-    replay = Replay(state / SAMPLES_FILE, len(INPUTS[scenario.model_kind]))
-    threading.Thread(target=_read_feed, args=(scenario, replay, run_time), daemon=True).start()
+    settings = Settings.from_environment()
+    scenario, run_time = settings.scenario, PlantTime(stepped=settings.scenario.lockstep)
+    if not scenario.lockstep:
+        os.nice(19)
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    feed = Codec(len(INPUTS[scenario.model_kind])), Collector(scenario, state), run_time
+    threading.Thread(target=_read_feed, args=feed, daemon=True).start()
 
     with between_frames(run_time, scenario.rate):
         from . import rounds  # takes seconds, and a restarted agent does it in mid-run
@@ -46,17 +43,14 @@ def main(name: str, state: Path) -> None:
     rounds.serve(name, state, settings, paced)
 
 
-def _read_feed(scenario: Scenario, replay: Replay, run_time: PlantTime) -> None:
-    codec = Codec(len(INPUTS[scenario.model_kind]))
-    labeller = Labeller(scenario.model_kind, scenario.rate, PRESETS[scenario.preset].swing_s)
+def _read_feed(codec: Codec, samples: Collector, run_time: PlantTime) -> None:
     while records := os.read(0, 512 * codec.size):
         for item in codec.decode(records):
             if isinstance(item, Answer):
-                for sample in labeller.answer(item):
-                    replay.add(sample)
+                samples.add(item)
             else:
                 question, run_time.offset_s = item
-                labeller.ask(question)
+                samples.add(question)
     os._exit(0)  # the agent is gone
 
 

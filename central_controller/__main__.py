@@ -1,6 +1,17 @@
 from flcgrid import roster
+from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.service.context import Service
 from flcgrid.service.entry import run_service
 
-from .server import serve
+from .lockstep import LockstepCentral
+from .real_time import RealTimeCentral
+
+
+def serve(service: Service) -> None:
+    scenario = service.scenario
+    grid = ReducedGrid(scenario.case).misjudged(scenario.realism.centre_error)
+    if service.join_run():
+        (LockstepCentral if scenario.lockstep else RealTimeCentral)(service, grid).run()
+
 
 run_service(roster.CENTRAL, serve)

@@ -16,6 +16,7 @@ from flcgrid.wire.grid_pb2 import Breakers
 class _Frame:
     angle_rad: FloatArray  # NaN until its agent has asked
     missing: int
+    asked_s: list[float]
     breakers: Breakers | None = None
 
 
@@ -26,6 +27,15 @@ class Gatherer:
         self._grid, self._window = grid, window  # frames held open, either side of the newest
         self._frames: dict[int, _Frame] = {}
         self.newest: int | None = None
+        self.asked_s: list[float] = []  # when each query of the last completed frame arrived
+
+    def understands(self, message: Breakers) -> bool:
+        case = self._grid.case
+        return (
+            all(each.bus < case.buses.size and each.reactance_pu >= 1e-9 for each in message.faults)
+            and all(each.bus < case.buses.size for each in message.loads)
+            and all(each < case.branches.start.size for each in message.open_branches)
+        )
 
     def breakers(self, message: Breakers) -> list[PaAnswer]:
         self.newest = message.frame
@@ -34,12 +44,14 @@ class Gatherer:
         self._frame(message.frame).breakers = message
         return self._answers(message.frame)
 
-    def angle(self, frame: int, machine: int, angle_rad: float) -> list[PaAnswer]:
+    def angle(
+        self, frame: int, machine: int, angle_rad: float, now_s: float = 0.0
+    ) -> list[PaAnswer]:
         if not (math.isfinite(angle_rad) and self._in_window(frame)):
             return []
         entry = self._frame(frame)
         entry.missing -= math.isnan(entry.angle_rad[machine])
-        entry.angle_rad[machine] = angle_rad
+        entry.angle_rad[machine], entry.asked_s[machine] = angle_rad, now_s
         return self._answers(frame)
 
     def lacks_only_breakers(self, frame: int) -> bool:
@@ -59,7 +71,7 @@ class Gatherer:
     def _frame(self, frame: int) -> _Frame:
         if frame not in self._frames:
             size = self._grid.mechanical_pu.size
-            self._frames[frame] = _Frame(np.full(size, np.nan), size)
+            self._frames[frame] = _Frame(np.full(size, np.nan), size, [0.0] * size)
         return self._frames[frame]
 
     def _answers(self, frame: int) -> list[PaAnswer]:
@@ -67,9 +79,11 @@ class Gatherer:
         if entry.missing or entry.breakers is None:
             return []
         del self._frames[frame]
+        self.asked_s = entry.asked_s
         topology = Topology(
             faults=tuple((fault.bus, fault.reactance_pu) for fault in entry.breakers.faults),
             open_branches=frozenset(entry.breakers.open_branches),
+            loads=tuple((load.bus, load.power_pu) for load in entry.breakers.loads),
         )
         power = self._grid.mechanical_pu - self._grid.electrical_pu(entry.angle_rad, topology)
         switchings = entry.breakers.switchings

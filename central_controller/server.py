@@ -1,19 +1,19 @@
 """The gRPC service of protos/central.proto."""
 
 import time
-from contextlib import suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 
-from google.protobuf.message import DecodeError
-
-from flcgrid import roster
 from flcgrid.errors import in_words
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.links.grpc_core import ServerCall, StreamServer
 from flcgrid.links.plant import PeerEnd
 from flcgrid.links.stream import ASK, SERVER_OPTIONS, listen
+from flcgrid.scenario.events import FalsePa
 from flcgrid.service.context import Service
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Breakers
+from flcgrid.wire.lockstep_pb2 import Turn
 
 from .gather import Gatherer
 
@@ -22,24 +22,28 @@ OVERDUE_S = 0.5  # an angle this late is worth a line in the log
 TEND_EVERY_S = 0.1
 
 
-def serve(service: Service) -> None:
-    grid = ReducedGrid(service.scenario.case).misjudged(service.scenario.realism.centre_error)
-    if service.join_run():
-        Central(service, grid).run()
+class Central[M: (Breakers, Turn)](ABC):
+    """What the centre does in real time and in lockstep alike."""
 
-
-class Central:
-    def __init__(self, service: Service, grid: ReducedGrid) -> None:
-        self._service, self._names = service, service.scenario.agent_names
+    def __init__(self, service: Service, grid: ReducedGrid, from_plant: type[M]) -> None:
+        self._service, self._grid, self._names = service, grid, service.scenario.agent_names
         self._machines = {name: i for i, name in enumerate(self._names)}
         self._gatherer = Gatherer(grid, window=round(WINDOW_S * service.scenario.rate))
-        self._plant = PeerEnd(service.settings.addresses.plant, roster.CENTRAL, Breakers)
-        self._server = StreamServer(ASK, self._names, SERVER_OPTIONS)
+        self._plant: PeerEnd[M] = PeerEnd(
+            service.settings.addresses.plant, service.gate, from_plant
+        )
+        self._server = StreamServer(ASK, self._names, SERVER_OPTIONS, service.gate)
         self._calls: dict[int, ServerCall] = {}
         self._absent: list[int] = []
 
+    @abstractmethod
+    def _on_query(self, machine: int, payload: bytes) -> None: ...
+
+    @abstractmethod
+    def _read_plant(self, timeout_s: float) -> None: ...
+
     def run(self) -> None:
-        listen(self._server, self._service.settings.addresses.central)
+        listen(self._server, self._service.settings.addresses.central, self._service.gate)
         self._server.start()
         try:
             self._answer_until_stopped()
@@ -53,33 +57,36 @@ class Central:
         while not service.stopping.is_set():
             if self._gatherer.newest is None:
                 self._plant.hello(service.run_id)
-            self._read_breakers(timeout_s=0)
+            self._read_plant(timeout_s=0)
             if service.time.now_s() > quiet_until_s:
                 self._name_the_absent()
             service.healthy()
-            tend_s = time.monotonic() + TEND_EVERY_S
+            tend_s = time.monotonic() + (TEND_EVERY_S if self._gatherer.newest else 0.02)
             while (left_s := tend_s - time.monotonic()) > 0:
                 if arrival := self._server.receive(left_s):
-                    self._on_query(*arrival)
+                    machine = self._machines[arrival[0].agent]
+                    self._calls[machine] = arrival[0]
+                    self._on_query(machine, arrival[1])
 
-    def _on_query(self, call: ServerCall, payload: bytes) -> None:
-        with suppress(DecodeError):
-            query, machine = PaQuery.FromString(payload), self._machines[call.agent]
-            self._calls[machine] = call
-            if query.frame > (self._gatherer.newest or -1):
-                self._read_breakers(timeout_s=0)
-            self._send(self._gatherer.angle(query.frame, machine, query.angle_rad))
-            # The plant sends the breaker states first, but a query can overtake them.
-            if self._gatherer.lacks_only_breakers(query.frame):
-                self._read_breakers(timeout_s=self._service.scenario.control.deadline_s)
+    def _breakers(self, message: Breakers) -> list[PaAnswer]:
+        if self._gatherer.understands(message):
+            return self._gatherer.breakers(message)
+        self._service.gate.drop("malformed")
+        return []
 
-    def _read_breakers(self, timeout_s: float) -> None:
-        for message in self._plant.receive(timeout_s):
-            self._send(self._gatherer.breakers(message))
-
-    def _send(self, answers: list[PaAnswer]) -> None:
+    def _as_told(self, answers: list[PaAnswer]) -> Iterator[tuple[int, PaAnswer]]:
+        """Each machine's answer, false if the centre has been made to lie to it."""
+        t_s = answers[0].frame / self._service.scenario.rate if answers else 0.0
+        lies = self._service.timeline.of_kind(FalsePa, t_s) if answers else []
         for machine, answer in enumerate(answers):
-            self._calls[machine].send(answer.SerializeToString())
+            for lie in (each for each in lies if self._names[machine] in each.agents):
+                if error_pm := lie.event.bias_pm + lie.event.ramp_pm_s * lie.age_s(t_s):
+                    answer.accelerating_pu += error_pm * self._grid.mechanical_pu[machine]
+                    effect = (
+                        f"{self._names[machine]} was given a Pa that is off by {error_pm:.3g} Pm"
+                    )
+                    self._service.timeline.confirm(lie.id, effect, t_s)
+            yield machine, answer
 
     def _name_the_absent(self) -> None:
         frame = (self._gatherer.newest or 0) - round(OVERDUE_S * self._service.scenario.rate)

@@ -21,6 +21,7 @@ ENV PATH=/opt/flcgrid/bin:$PATH \
     GRPC_ENABLE_FORK_SUPPORT=0 \
     GRPC_VERBOSITY=NONE \
     FLCGRID_BIND=0.0.0.0 \
+    FLCGRID_KEYS=/keys \
     FLCGRID_STATE=/var/lib/flcgrid \
     FLCGRID_HEALTH_FILE=/var/lib/flcgrid/healthy
 

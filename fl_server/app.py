@@ -1,42 +1,28 @@
-"""The Flower server app: plain-mean FedAvg, with a checkpoint after every round.
+"""The Flower server app: one of Flower's strategies, with a checkpoint after every round.
 
 Its run config holds `checkpoint` (a model file, read at the start and replaced each round), `seed`,
-`steps`, `learning-rate`, `half-life` and `round-timeout-s`.
+`steps`, `learning-rate`, `half-life`, `round-timeout-s` and `strategy`. It may hold `tolerated`
+(the share of agents that may be hostile), `proximal-mu` and `guard-finite`.
 """
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from statistics import fmean
 
-from flwr.app import ArrayRecord, ConfigRecord, Context, Message, MetricRecord
+from flwr.app import ConfigRecord, Context
 from flwr.serverapp import Grid, ServerApp
-from flwr.serverapp.strategy import FedAvg
+from flwr.serverapp import strategy as strategies
 
 from flcgrid.files import replace_file
-from flcgrid.learning.flower_adapter import from_record, to_record
+from flcgrid.learning.flower_adapter import Config, from_record, to_record
 from flcgrid.learning.model import Model, load_model
+from flcgrid.learning.strategies import PROXIMAL_MU, TOLERATED
+from flcgrid.links.gate import Reason
 
-
-class PlainMean(FedAvg):
-    """FedAvg with equal weights, whatever number of samples a client claims."""
-
-    def __init__(self) -> None:
-        super().__init__(fraction_evaluate=0.0, min_train_nodes=1, min_available_nodes=1)
-
-    def aggregate_train(
-        self, server_round: int, replies: Iterable[Message]
-    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        # In a fixed order, because floating-point sums depend on it.
-        updates = [reply for reply in replies if not reply.has_error()]
-        updates.sort(key=lambda reply: reply.metadata.src_node_id)
-        for update in updates:
-            for record in update.content.metric_records.values():
-                record[self.weighted_by_key] = 1
-        arrays, metrics = super().aggregate_train(server_round, updates)
-        if metrics is not None:
-            metrics["clients"] = len(updates)
-        return arrays, metrics
+from .screen import Screen
 
 
 @dataclass(frozen=True)
@@ -47,29 +33,53 @@ class Round:
     seconds: float
 
 
-def server_app(next_round: Callable[[Grid], bool], on_round: Callable[[Round], None]) -> ServerApp:
+def _strategy(config: Config, agents: int) -> strategies.FedAvg:
+    tolerated = float(config.get("tolerated", TOLERATED))
+    hostile = int(tolerated * agents + 1e-9)
+    makers: dict[object, Callable[..., strategies.FedAvg]] = {
+        "fedavg": strategies.FedAvg,
+        "median": strategies.FedMedian,
+        "trimmed-mean": partial(strategies.FedTrimmedAvg, beta=tolerated),
+        "krum": partial(strategies.Krum, num_malicious_nodes=hostile),
+        "multi-krum": partial(
+            strategies.MultiKrum, num_malicious_nodes=hostile, num_nodes_to_select=agents - hostile
+        ),
+        "fedprox": partial(
+            strategies.FedProx, proximal_mu=float(config.get("proximal-mu", PROXIMAL_MU))
+        ),
+    }
+    return makers[config["strategy"]](
+        fraction_evaluate=0.0, min_train_nodes=1, min_available_nodes=1
+    )
+
+
+def server_app(
+    next_round: Callable[[Grid], bool],
+    on_round: Callable[[Round], None],
+    drop: Callable[[Reason], None],
+) -> ServerApp:
     """`next_round` waits until a round is due, or returns False to end the app."""
     app = ServerApp()
 
     @app.main()
     def main(grid: Grid, context: Context) -> None:
-        config, strategy = context.run_config, PlainMean()
+        config = context.run_config
         checkpoint = Path(str(config["checkpoint"]))
         model = load_model(checkpoint)
+        screen = Screen(grid, model, bool(config.get("guard-finite", True)), drop)
         recipe = {key: config[key] for key in ("seed", "steps", "learning-rate", "half-life")}
         while next_round(grid):
             began_s = time.monotonic()
-            result = strategy.start(
-                grid,
+            result = _strategy(config, len(list(grid.get_node_ids()))).start(
+                screen,
                 to_record(model.coefficients),
                 num_rounds=1,  # the result keeps every round, and a live run has no last one
                 timeout=float(config["round-timeout-s"]),
                 train_config=ConfigRecord({"card": model.card.model_dump_json(), **recipe}),
             )
-            if metrics := result.train_metrics_clientapp.get(1):
+            if losses := screen.losses:
                 model = model.updated(from_record(result.arrays), version=model.card.version + 1)
                 replace_file(checkpoint, model.to_bytes())
-                clients, loss = int(str(metrics["clients"])), float(str(metrics["loss"]))
-                on_round(Round(model, clients, loss, time.monotonic() - began_s))
+                on_round(Round(model, len(losses), fmean(losses), time.monotonic() - began_s))
 
     return app

@@ -2,41 +2,58 @@
 
 import queue
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import grpc
 from flwr.app import Message
 
+from flcgrid import roster
+from flcgrid.errors import RunError
 from flcgrid.learning.flower_adapter import RoundTripGrid, pack, unpack
-from flcgrid.links.traffic import Meter
+from flcgrid.links.stream import JOIN, MODEL_BYTES
+from flcgrid.service.context import Service
 from flcgrid.wire.learning_pb2 import Envelope
-from flcgrid.wire.learning_pb2_grpc import FederationServicer
 
 
 @dataclass
 class _Node:
-    instructions: queue.SimpleQueue[Envelope | None] = field(default_factory=queue.SimpleQueue)
+    instructions: queue.SimpleQueue[bytes | None] = field(default_factory=queue.SimpleQueue)
     busy: bool = False  # it owes a reply, and is left out of rounds until that comes
     gone: bool = False
-    reply: Envelope | None = None
+    reply: bytes | None = None
 
 
-class StreamGrid(RoundTripGrid, FederationServicer):
-    """Agent n is node n."""
+class StreamGrid(RoundTripGrid):
+    """Agent n is node n. Impairments of the learning links are applied here, both ways."""
 
-    def __init__(self, agents: list[str], meter: Meter) -> None:
-        self._agents, self._meter = agents, meter
+    def __init__(self, service: Service) -> None:
+        self._service, self._agents = service, service.scenario.agent_names
+        self._lockstep = service.scenario.lockstep
         self._nodes: dict[int, _Node] = {}
         self._round: dict[int, _Node] = {}
+        self._attempts, self._t_s = 0, 0.0
         self._changed = threading.Condition()
 
-    def Join(
-        self, request_iterator: Iterator[Envelope], context: grpc.ServicerContext
-    ) -> Iterator[Envelope]:
-        name, node = dict(context.invocation_metadata()).get("agent"), _Node()
-        if not isinstance(name, str) or name not in self._agents:
-            context.abort(grpc.StatusCode.PERMISSION_DENIED, "not an agent of this grid")
+    def serve_on(self, server: grpc.Server) -> None:
+        """As bytes, so that a message that does not parse is counted and the stream lives."""
+        _, service, method = JOIN.split("/")
+        handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+            method: grpc.stream_stream_rpc_method_handler(self._join)
+        }
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
+
+    def _join(self, replies: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        name, node, gate = (
+            dict(context.invocation_metadata()).get("agent"),
+            _Node(),
+            self._service.gate,
+        )
+        certified = not gate.keys or str(name).encode() in (context.peer_identities() or ())
+        if not isinstance(name, str) or name not in self._agents or not certified:
+            gate.drop("unauthorised")
+            context.abort(grpc.StatusCode.PERMISSION_DENIED, "not that agent of this grid")
         context.send_initial_metadata(())
         if not context.add_callback(lambda: self._drop(node)):
             return
@@ -45,40 +62,97 @@ class StreamGrid(RoundTripGrid, FederationServicer):
             if number in self._nodes:
                 self._drop(self._nodes[number])
             self._nodes[number] = node
+            self._changed.notify_all()
+        down = self._service.shaper(roster.FL_SERVER, name, "learning")
+        up = self._service.shaper(name, roster.FL_SERVER, "learning")
+        meter, timeout_s = (
+            self._service.meters["learning"],
+            self._service.scenario.learning.round_timeout_s,
+        )
         while (instruction := node.instructions.get()) is not None:
-            self._meter.count(instruction.ByteSize())
-            yield instruction
-            reply = next(request_iterator, None)
-            if reply is None:
-                return
-            self._meter.count(reply.ByteSize())
+            attempt, t_s, reply = self._attempts, self._t_s, None
+            began_s = self._now_s(t_s)
+            at_s = down.arrival_s(attempt, t_s, began_s, len(instruction))
+            if self._wait(at_s, began_s + timeout_s):
+                meter.count(len(instruction))
+                yield instruction
+                if (reply := next(replies, None)) is None:
+                    return
+                meter.count(len(reply))
+                at_s = up.arrival_s(attempt, t_s, sent_s := self._now_s(at_s), len(reply))
+                reply = reply if at_s == sent_s or self._wait(at_s, began_s + timeout_s) else None
             with self._changed:
                 node.reply, node.busy = reply, False
                 self._changed.notify_all()
 
+    def _now_s(self, simulated_s: float) -> float:
+        return simulated_s if self._lockstep else time.monotonic()
+
+    def _wait(self, arrives_s: float, give_up_s: float) -> bool:
+        """True if a message arrives within its round."""
+        if not self._lockstep:
+            time.sleep(max(min(arrives_s, give_up_s) - time.monotonic(), 0))
+        return arrives_s <= give_up_s
+
+    def expect(self, numbers: Iterable[int], patience_s: float) -> bool:
+        """Make the next round one of exactly these agents, if all are there by `patience_s`."""
+        with self._changed:
+            wanted = set(numbers)
+            if not self._changed.wait_for(lambda: wanted <= self._free().keys(), patience_s):
+                return False
+            self._round = {number: self._nodes[number] for number in wanted}
+            return True
+
+    def _free(self) -> dict[int, _Node]:
+        return {
+            number: node for number, node in self._nodes.items() if not (node.busy or node.gone)
+        }
+
     def get_node_ids(self) -> list[int]:
         """The same until the next round trip: a strategy asks twice, and waits for any who left."""
         with self._changed:
-            self._round = self._round or {
-                number: node for number, node in self._nodes.items() if not (node.busy or node.gone)
-            }
+            self._round = self._round or self._free()
             return sorted(self._round)
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> list[Message]:
-        asked = []
+        asked = {}
         with self._changed:
+            self._attempts, self._t_s = self._attempts + 1, self._service.time.now_s()
             for message in messages:
-                node = self._round[message.metadata.dst_node_id]
+                number = message.metadata.dst_node_id
+                node = asked[number] = self._round[number]
                 node.reply, node.busy = None, True
-                node.instructions.put(pack(message))
-                asked.append(node)
+                node.instructions.put(pack(message).SerializeToString())
             self._round = {}
             self._changed.wait_for(
-                lambda: all(node.gone or not node.busy for node in asked), timeout
+                lambda: all(node.gone or not node.busy for node in asked.values()),
+                None if self._lockstep else timeout,
             )
-            return [unpack(node.reply) for node in asked if node.reply is not None]
+            lost = [number for number, node in asked.items() if node.gone and node.busy]
+            replies = {
+                number: node.reply for number, node in asked.items() if node.reply is not None
+            }
+        if lost and self._lockstep and not self._service.stopping.wait(1):
+            raise RunError(
+                f"agent-{lost[0]} left in the middle of a round, which is not repeatable."
+            )
+        return [vote for each in replies.items() if (vote := self._opened(*each))]
+
+    def _opened(self, number: int, reply: bytes) -> Message | None:
+        gate = self._service.gate
+        if (envelope := gate.decode(Envelope, reply, MODEL_BYTES)) is None:
+            return None
+        try:
+            message = unpack(envelope)
+        except Exception:  # the bytes are an attacker's, and Flower raises many things
+            gate.drop("malformed")
+            return None
+        if message.metadata.src_node_id != number:
+            gate.drop("unauthorised")
+            return None
+        return message
 
     def _drop(self, node: _Node) -> None:
         with self._changed:

@@ -1,11 +1,9 @@
 """Hosts the server app: it listens for agents, paces the rounds and reports them."""
 
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
-from flwr.serverapp import Grid
 
 from flcgrid.files import replace_file
 from flcgrid.learning.flower_adapter import SERVER_NODE, Config, app_context
@@ -13,12 +11,11 @@ from flcgrid.learning.model import Model, load_model
 from flcgrid.links.stream import SERVER_OPTIONS, listen
 from flcgrid.scenario.schema import Scenario
 from flcgrid.service.context import Service
-from flcgrid.service.hello import greet_plant
 from flcgrid.service.pacer import between_frames
-from flcgrid.wire.learning_pb2_grpc import add_FederationServicer_to_server
 
 from .app import Round, server_app
 from .grid import StreamGrid
+from .schedule import by_the_clock, in_lockstep
 
 TELL_EVERY = 10  # rounds; the others are recorded without a line on the console
 
@@ -42,32 +39,20 @@ def serve(service: Service) -> None:
     scenario, learning, state = service.scenario, service.scenario.learning, service.join_run()
     if not state:
         return
-    os.nice(10)  # behind the control path
+    os.nice(0 if scenario.lockstep else 10)  # behind the control path
     checkpoint = state / "checkpoint.safetensors"
     if not checkpoint.exists():
         replace_file(checkpoint, _first_model(scenario).to_bytes())
 
-    grid = StreamGrid(scenario.agent_names, service.meters["learning"])
+    grid = StreamGrid(service)
     # A thread for each stream, and as many again for streams that have not yet been seen to break.
     server = grpc.server(ThreadPoolExecutor(2 * len(scenario.agent_names)), options=SERVER_OPTIONS)
-    add_FederationServicer_to_server(grid, server)
-    listen(server, service.settings.addresses.fl_server)
+    grid.serve_on(server)
+    listen(server, service.settings.addresses.fl_server, service.gate)
     server.start()
     version = load_model(checkpoint).card.version
     service.ready(f"ready: resuming after round {version}" if version else "ready")
-    greet_plant(service)
-    due_s, clients = 0.0, 0
-
-    def next_round(grid: Grid) -> bool:
-        nonlocal due_s
-        while not service.stopping.wait(min(max(due_s - time.monotonic(), 0.01), 0.25)):
-            service.healthy()
-            if time.monotonic() >= due_s:
-                if service.running.is_set() and grid.get_node_ids():
-                    due_s = time.monotonic() + learning.round_every_s
-                    return True
-                due_s = time.monotonic() + 0.25
-        return False
+    rounds, clients = (in_lockstep if scenario.lockstep else by_the_clock)(service, grid), 0
 
     def on_round(done: Round) -> None:
         nonlocal clients
@@ -77,7 +62,7 @@ def serve(service: Service) -> None:
         service.models.append((number, done.model.to_bytes()))
         service.event(
             "round",
-            f"round {number}: averaged {done.clients} of {len(scenario.agent_names)} models, "
+            f"round {number}: combined {done.clients} of {len(scenario.agent_names)} models, "
             f"loss {done.loss:.3g}",
             round=number,
             clients=done.clients,
@@ -93,7 +78,12 @@ def serve(service: Service) -> None:
         "steps": learning.steps,
         "learning-rate": learning.learning_rate,
         "half-life": learning.half_life_rounds,
+        "strategy": learning.strategy,
+        "tolerated": learning.tolerated,
+        "proximal-mu": learning.proximal_mu,
+        "guard-finite": scenario.guards.finite,
         "round-timeout-s": learning.round_timeout_s,
     }
     with between_frames(service.time, scenario.rate):
-        server_app(next_round, on_round)(grid, app_context(SERVER_NODE, run_config=config))
+        app = server_app(lambda _: next(rounds, False), on_round, service.gate.drop)
+        app(grid, app_context(SERVER_NODE, run_config=config))

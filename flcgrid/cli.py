@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 import flcgrid
+from flcgrid.attacks.command import commands as attacking
 from flcgrid.errors import RunError
+from flcgrid.experiment.command import commands as experimenting
 from flcgrid.explain.command import commands as explaining
 from flcgrid.offline.commands import commands
 
@@ -31,7 +33,7 @@ class RuntimeChoice(StrEnum):
 
 
 ScenarioName = Annotated[
-    str, typer.Argument(help="A scenario file, or a built-in scenario: demo or endless.")
+    str, typer.Argument(help="A scenario file, or a built-in one, such as demo or endless.")
 ]
 PresetOption = Annotated[
     PresetChoice | None, typer.Option(case_sensitive=False, help="Replaces the scenario's preset.")
@@ -72,6 +74,16 @@ def up(
     runtime: Annotated[
         RuntimeChoice, typer.Option(case_sensitive=False, help="Where the services run.")
     ] = RuntimeChoice.process,
+    lockstep: Annotated[
+        bool | None,
+        typer.Option("--lockstep/--real-time", help="Simulated time, repeatable bit for bit."),
+    ] = None,
+    security: Annotated[
+        bool | None,
+        typer.Option(
+            "--security/--no-security", help="Authenticate and encrypt the links.  [default: on]"
+        ),
+    ] = None,
     port: Annotated[
         int | None, typer.Option(help="The first of five loopback ports.  [default: any free ones]")
     ] = None,
@@ -89,6 +101,8 @@ def up(
         duration_s=duration,
         rate=rate,
         seed=seed,
+        lockstep=lockstep,
+        security=security,
     )
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     raise typer.Exit(run(plan, out, runtime is RuntimeChoice.docker, port, console))
@@ -103,6 +117,20 @@ def check(scenario: ScenarioName, preset: PresetOption = None) -> None:
 
 
 @app.command()
+def keys(
+    folder: Annotated[Path, typer.Argument(help="Gets a folder for each service.")],
+    scenario: ScenarioName = "endless",
+) -> None:
+    """Make keys for services that you start by hand. `up` and Compose make their own."""
+    from flcgrid.links.keys import provide_keys
+    from flcgrid.scenario.load import find_scenario, load_scenario
+
+    plan = load_scenario(find_scenario(scenario))
+    provide_keys(folder, plan.service_names, plan.security)
+    print(f"The keys are in {folder}." if plan.security else "That scenario has security off.")
+
+
+@app.command()
 def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
     """Write a run's summary and report afresh, also if it was killed or is still going."""
     from flcgrid.record.folder import RunFolder
@@ -113,6 +141,8 @@ def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None
     print(folder.report)
 
 
+app.add_typer(attacking)
+app.add_typer(experimenting)
 app.add_typer(commands)
 app.add_typer(explaining)
 

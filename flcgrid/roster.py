@@ -1,9 +1,17 @@
 """The testbed's services, by the names that users type."""
 
+from typing import Literal, get_args
+
+type ServiceAction = Literal["kill", "restart", "freeze", "resume"]
+
+SERVICE_ACTIONS: tuple[str, ...] = get_args(ServiceAction.__value__)
+
 PLANT = "plant"
 CENTRAL = "central"
 FL_SERVER = "fl-server"
 MONITOR = "monitor"
+OPERATOR = "operator"  # no service, but whoever types `flcgrid attack`
+LAUNCHER = "launcher"  # in events, whoever starts and stops the services
 
 _MODULES = {
     MONITOR: "flcgrid.monitor",

@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from google.protobuf.message import Message
 
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.files import replace_file
 from flcgrid.record.outages import Outage
 from flcgrid.record.table import AGENT_COLUMNS, PLANT_COLUMNS, SCHEMA
+from flcgrid.scenario.events import target_of
 from flcgrid.wire.telemetry_pb2 import AgentRow, PlantRow
 
 JOIN_AFTER_S = 1.5  # a plant's row waits this long for the agent's
@@ -32,7 +34,7 @@ class FrameTable:
             self._plant.append((now_s, rows))
         self._agents.update(((service, row.frame), (now_s, row)) for row in agent)
 
-    def write(self, now_s: float, outages: list[Outage]) -> None:
+    def write(self, now_s: float, outages: list[Outage], attacks: Timeline) -> None:
         """Write the rows that have waited long enough at `now_s`."""
         rows: list[PlantRow] = []
         while self._plant and self._plant[0][0] <= now_s - JOIN_AFTER_S:
@@ -46,10 +48,14 @@ class FrameTable:
         columns = {name: _column(rows, PlantRow, name) for name in PLANT_COLUMNS}
         columns |= {name: _column(halves, AgentRow, name) for name in AGENT_COLUMNS}
         near = [outage for outage in outages if outage.overlaps(rows[0].t_s, rows[-1].t_s)]
-        columns["attack"] = [
-            ", ".join(f"{each.cause} {each.service}" for each in near if each.overlaps(t_s, t_s))
-            for t_s in (row.t_s for row in rows)
-        ]
+        named = {
+            t_s: ", ".join(
+                [f"{each.cause} {each.service}" for each in near if each.overlaps(t_s, t_s)]
+                + [f"{x.event.action} {target_of(x.event)}" for x in attacks.in_force(t_s)]
+            )
+            for t_s in dict.fromkeys(row.t_s for row in rows)
+        }
+        columns["attack"] = [named[row.t_s] for row in rows]
         self._part.append(pa.table(columns, schema=SCHEMA))
         part, content = pa.concat_tables(self._part), pa.BufferOutputStream()
         pq.write_table(part, content, compression="zstd", use_dictionary=_WORDS)

@@ -12,7 +12,8 @@ CATCH_UP_S = 2.0  # after our own absence, backlogs arrive in no particular orde
 class Liveness:
     """A service is judged on the run's time, against the plant. The plant is judged on ours."""
 
-    def __init__(self, now_s: float) -> None:
+    def __init__(self, now_s: float, lockstep: bool = False) -> None:
+        self._lockstep = lockstep  # then nobody but the plant can fall behind unseen
         self.heard_s: dict[str, float] = {}  # on the run's time
         self._silent: set[str] = set()
         self._ended: set[str] = set()
@@ -42,7 +43,7 @@ class Liveness:
         if now_s < self._judge_from_s or not plant_s:
             return
         for service in sorted(self.heard_s.keys() - self._silent - {roster.MONITOR}):
-            silent = plant_s - self.heard_s[service] > SILENT_AFTER_S
+            silent = plant_s - self.heard_s[service] > SILENT_AFTER_S and not self._lockstep
             if service == roster.PLANT:
                 silent = now_s - self._plant_heard_at_s > PLANT_SILENT_AFTER_S
             if silent:

@@ -9,11 +9,14 @@ from typing import Any
 
 import flcgrid
 from flcgrid import roster
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.files import replace_file
 from flcgrid.links.telemetry import TelemetryReceiver
-from flcgrid.record.events import EventReader
+from flcgrid.record.events import EventReader, parse_event
 from flcgrid.record.folder import RunFolder
 from flcgrid.record.outages import Outages
+from flcgrid.scenario.events import Event
+from flcgrid.scenario.load import read_event
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
 from flcgrid.service.pacer import between_frames
@@ -27,8 +30,8 @@ LAST_WORDS_S = 2.0  # how long to wait, at the end, for the other services' last
 
 
 def serve(service: Service) -> None:
-    os.nice(10)  # behind the control path
-    link = TelemetryReceiver(service.settings.addresses.monitor)
+    os.nice(0 if service.scenario.lockstep else 10)  # behind the control path
+    link = TelemetryReceiver(service.settings.addresses.monitor, service.gate)
     if not service.join_run():
         return
     if service.settings.supervised:
@@ -49,8 +52,13 @@ class Monitor:
         self._service, self._link, self._folder = service, link, folder
         # `flcgrid up` logs the events and writes the report itself, so both survive our death.
         self._alone = not service.settings.supervised
-        self._table, self._liveness = FrameTable(folder.frames), Liveness(time.monotonic())
+        self._table, self._liveness = (
+            FrameTable(folder.frames),
+            Liveness(time.monotonic(), service.scenario.lockstep),
+        )
         self._events, self._outages = EventReader(folder.events), Outages()
+        # Our own, because the service's forgets attacks soon after they end.
+        self._attacks, self._ordered = Timeline(service.scenario, service.event), dict[int, Event]()
         self._usage: dict[str, Any] = folder.read_usage()
 
     def run(self) -> None:
@@ -79,17 +87,30 @@ class Monitor:
         name, now_s = report.service, time.monotonic()
         if name not in self._service.scenario.service_names:
             return
+        for line in report.events if self._alone else ():
+            if not (event := parse_event(line, name)):
+                self._service.gate.drop("malformed")
+            elif event["kind"] != "due":
+                self._folder.add_event(event)
+        if not report.life:
+            return  # from its keeper
         if self._liveness.heard(name, report.t_s, report.last, now_s):
             self._service.event("back", f"{name} is back", report.t_s, target=name)
-        self._table.add(name, report.plant_rows, report.agent_rows, now_s)
-        links = {link: [each.messages, each.bytes] for link, each in report.links.items()}
-        self._usage[f"{name}/{report.life}"] = {"cpu_s": report.cpu_s, "links": links}
-        for version, model in sorted(report.models.items()):
+        self._table.add(
+            name, report.plant_rows if name == roster.PLANT else (), report.agent_rows, now_s
+        )
+        self._usage[f"{name}/{report.life}"] = {
+            "cpu_s": report.cpu_s,
+            "memory_mb": report.memory_mb,
+            "dropped": dict(report.dropped),
+            "links": {
+                link: [each.messages, each.bytes, each.lost, each.wire_bytes]
+                for link, each in report.links.items()
+            },
+        }
+        for version, model in sorted(report.models.items()) if name == roster.FL_SERVER else ():
             for path in (self._folder.round_model(version), self._folder.model):
                 replace_file(path, model)
-        if self._alone:
-            for line in report.events:
-                self._folder.add_event(json.loads(line))
 
     def _on_silence(self, name: str) -> None:
         since_s = self._liveness.heard_s[name]
@@ -104,7 +125,10 @@ class Monitor:
     def _write(self, now_s: float) -> None:
         for event in self._events.new():
             self._outages.add(event)
-        self._table.write(now_s, self._outages.all())
+            if event["kind"] == "order":
+                self._ordered[event["id"]] = read_event(json.dumps(event["event"]))
+                self._attacks.ordered(self._ordered)
+        self._table.write(now_s, self._outages.all(), self._attacks)
         replace_file(self._folder.usage, json.dumps(self._usage).encode())
 
     def _conclude(self) -> None:

@@ -1,6 +1,13 @@
 from flcgrid import roster
+from flcgrid.service.context import Service
 from flcgrid.service.entry import run_service
 
-from .loop import serve
+from .lockstep import LockstepPlant
+from .real_time import RealTimePlant
+
+
+def serve(service: Service) -> None:
+    (LockstepPlant if service.scenario.lockstep else RealTimePlant)(service).run()
+
 
 run_service(roster.PLANT, serve)

@@ -7,7 +7,8 @@ import numpy as np
 from flcgrid.grid.case import Case
 from flcgrid.grid.network import fault_places
 from flcgrid.grid.simulator import Fault, Happening, Lost, Settled, Switched
-from flcgrid.scenario.schema import FaultEvent, Place, Recurring
+from flcgrid.scenario.events import FaultEvent, Place
+from flcgrid.scenario.schema import Recurring
 
 FAILOVER_S = 2.0  # off the centre for this long is an outage, and not a hiccup of the host
 

@@ -1,43 +1,59 @@
-"""Paces the plant, and moves its messages. It never waits for a peer once frames have begun."""
+"""What the plant does in real time and in lockstep alike: it starts, streams and ends a run."""
 
 import itertools
 import os
 import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from google.protobuf.message import Message
 
 from flcgrid import roster
 from flcgrid.errors import in_words
 from flcgrid.files import new_run_id
 from flcgrid.grid.reduction import ReducedGrid
-from flcgrid.links.clock import Clock, RealTime
+from flcgrid.links.clock import RealTime
 from flcgrid.links.plant import PlantEnd
-from flcgrid.links.telemetry import BeaconSender, frames_per_beacon
+from flcgrid.links.shaper import Agenda
+from flcgrid.links.telemetry import BeaconSender
 from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_plant
+from flcgrid.wire.grid_pb2 import Command, ToPlant
 from flcgrid.wire.telemetry_pb2 import Beacon
 
+from .orders import Orders
 from .plant import Plant
 
-QUIET_PHASE = 0.5  # of a frame: by then the commands are in, and housekeeping delays nobody
 NAG_EVERY_S = 15.0
 
 
-def serve(service: Service) -> None:
-    PlantLoop(service, RealTime()).run()
-
-
-class PlantLoop:
-    def __init__(self, service: Service, clock: Clock) -> None:
-        self._service, self._clock, self._scenario = service, clock, service.scenario
+class PlantLoop(ABC):
+    def __init__(self, service: Service) -> None:
+        self._service, self._clock, self._scenario = service, RealTime(), service.scenario
         self._run_id = os.environ.get("FLCGRID_RUN_ID") or new_run_id()
-        addresses = service.settings.addresses
-        self._link = PlantEnd(addresses.plant, clock, service.meters["command"])
-        self._beacon = BeaconSender(addresses.beacon)
-        self._machines = {name: i for i, name in enumerate(self._scenario.agent_names)}
+        addresses, names = service.settings.addresses, self._scenario.agent_names
+        self._link = PlantEnd(
+            addresses.plant, service.gate, self._scenario.service_names, self._clock
+        )
+        self._beacon = BeaconSender(addresses.beacon, service.gate)
+        self._machines = {name: i for i, name in enumerate(names)}
         grid = ReducedGrid(self._scenario.case)
         warm_plant(grid, PRESETS[self._scenario.preset])
-        self._plant = Plant(self._scenario, grid, service.event)
+        self._plant = Plant(self._scenario, grid, service.event, service.timeline)
+        self._orders = Orders(service, self._plant, self._run_id)
+        links = {roster.CENTRAL: "breakers"} | dict.fromkeys(names, "pmu")
+        self._outward = {
+            x: (service.shaper(roster.PLANT, x, y), service.meters[y]) for x, y in links.items()
+        }
+        self._inward = {name: service.shaper(name, roster.PLANT, "command") for name in names}
+        self._commands: Agenda[tuple[int, Command]] = Agenda()  # by their arrival
         self._origin_s = 0.0  # the clock's reading at the run's time zero
+        self._t_s: float | None = None  # of the latest frame
+
+    @abstractmethod
+    def _frame(self, frame: int, end_s: float) -> None:
+        """Publish a frame, and apply the commands that arrive by `end_s`."""
 
     def run(self) -> None:
         scenario = self._scenario
@@ -49,15 +65,32 @@ class PlantLoop:
             time.sleep(0.05)
 
     def _announce(self, phase: Beacon.Phase.ValueType, t_s: float) -> None:
-        self._beacon.send(Beacon(run_id=self._run_id, phase=phase, t_s=t_s))
+        beacon = Beacon(run_id=self._run_id, phase=phase, t_s=t_s, lockstep=self._scenario.lockstep)
+        self._orders.fill(beacon)
+        self._beacon.send(beacon)
+        self._service.plant_rows.extend(self._plant.closed_rows())
+        self._service.healthy()
+
+    def _receive(self, until_s: float, first: bool = False) -> Iterator[tuple[str, ToPlant, float]]:
+        """Orders are dealt with here. An agent can command no storage but its own."""
+        for peer, message, clock_s in self._link.receive(until_s, first):
+            body = message.WhichOneof("body")
+            if body == "order" and peer == roster.OPERATOR:
+                receipt = self._orders.take(message.order, self._t_s)
+                self._link.send(peer, receipt.SerializeToString())
+            elif body is None:
+                self._service.gate.drop("malformed")
+            elif body == "order" or (body == "command" and peer not in self._machines):
+                self._service.gate.drop("unauthorised")
+            else:
+                yield peer, message, clock_s
 
     def _gather_peers(self) -> bool:
         absent = [name for name in self._scenario.service_names if name != roster.PLANT]
         nag_s = self._clock.now_s() + NAG_EVERY_S
         while absent and not self._service.stopping.is_set():
-            self._service.healthy()
             self._announce(Beacon.WAITING, 0.0)
-            for peer, message, _ in self._link.receive(self._clock.now_s() + 0.1):
+            for peer, message, _ in self._receive(self._clock.now_s() + 0.1):
                 if message.hello.run_id == self._run_id and peer in absent:
                     absent.remove(peer)
             if absent and self._clock.now_s() > nag_s:
@@ -67,43 +100,36 @@ class PlantLoop:
 
     def _stream(self) -> None:
         service, scenario, rate = self._service, self._scenario, self._scenario.rate
-        beacon_every = frames_per_beacon(rate)
-        self._origin_s = self._clock.now_s()
-        service.event("start", f"streaming {rate:g} frames/s", 0.0)
+        service.event(
+            "start", f"streaming {rate:g} frames/s" + " in lockstep" * scenario.lockstep, 0.0
+        )
         for frame in itertools.count():
-            end_s = min((frame + 1) / rate, scenario.duration_s)
-            self._publish(frame)
-            self._collect(until_s=(frame + QUIET_PHASE) / rate, frame_end_s=end_s)
-            if frame % beacon_every == 0:
-                self._announce(Beacon.RUNNING, self._clock.now_s() - self._origin_s)
-                service.plant_rows.extend(self._plant.closed_rows())
-                service.healthy()
-            self._collect(until_s=(frame + 1) / rate, frame_end_s=end_s)
+            self._t_s, end_s = frame / rate, min((frame + 1) / rate, scenario.duration_s)
+            self._frame(frame, end_s)
             if end_s == scenario.duration_s or service.stopping.is_set():
                 break
 
         service.plant_rows.extend(self._plant.finish(end_s))
+        self._announce(Beacon.RUNNING, end_s)
         status = "finished" if end_s == scenario.duration_s else "stopped"
         message = f"run {status}: the grid was {self._plant.verdict}"
-        service.event("end", message, end_s, status=status, frames=frame + 1)
+        digest = self._plant.trajectory_sha256
+        service.event("end", message, end_s, status=status, frames=frame + 1, trajectory=digest)
 
-    def _publish(self, frame: int) -> None:
-        t_s, meters = frame / self._scenario.rate, self._service.meters
-        due_s = self._origin_s + t_s
-        breakers, frames = self._plant.sample(frame, due_s)
-        self._link.send(roster.CENTRAL, breakers, meters["breakers"])
-        for name, reading in zip(self._machines, frames, strict=True):
-            self._link.send(name, reading, meters["pmu"])
-        # A burst to catch up would make the agents skip frames, and blame them for our stall.
-        behind_s = self._clock.now_s() - due_s
-        if behind_s > 1 / self._scenario.rate:
-            self._origin_s += behind_s
-            message = f"the plant stood still for {1000 * behind_s:.0f} ms"
-            self._service.event("stall", message, t_s, stall_s=behind_s, quiet=behind_s < 0.25)
+    def _sample(self, frame: int) -> Iterator[tuple[str, Message]]:
+        """Each peer's message for this frame."""
+        breakers, frames = self._plant.sample(frame, self._origin_s + frame / self._scenario.rate)
+        return zip(self._outward, (breakers, *frames), strict=True)
 
-    def _collect(self, until_s: float, frame_end_s: float) -> None:
-        """Each command takes effect as of the moment when it arrived."""
-        for peer, message, clock_s in self._link.receive(self._origin_s + until_s):
-            if peer in self._machines and message.HasField("command"):
-                t_s = min(clock_s - self._origin_s, frame_end_s)
-                self._plant.command(self._machines[peer], message.command, t_s, clock_s)
+    def _commanded(self, agent: str, message: ToPlant, clock_s: float) -> None:
+        frame, size = message.command.frame, message.ByteSize()
+        self._service.meters["command"].count(size)
+        arrives_s = self._inward[agent].arrival_s(frame, frame / self._scenario.rate, clock_s, size)
+        self._commands.add(arrives_s, (self._machines[agent], message.command))
+
+    def _apply_commands(self, by_s: float, frame_end_s: float) -> None:
+        """Each takes effect as of the moment when it arrived."""
+        while self._commands.next_s <= by_s:
+            clock_s, (machine, command) = self._commands.take()
+            t_s = min(clock_s - self._origin_s, frame_end_s)
+            self._plant.command(machine, command, t_s, clock_s)

@@ -1,5 +1,6 @@
 """The plant between frames: it is told the time and the commands, and opens no socket."""
 
+import hashlib
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -7,19 +8,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.grid.fleet import pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Lost, Simulator, Switched, Verdict
 from flcgrid.kernels.pmu import read_pmus
 from flcgrid.presets import PRESETS
-from flcgrid.scenario.schema import FaultEvent, Scenario
+from flcgrid.scenario.events import FaultEvent, LoadStep, StorageOut
+from flcgrid.scenario.schema import Scenario
 from flcgrid.wire.grid_pb2 import Breakers, Command, PmuFrame
 from flcgrid.wire.telemetry_pb2 import PlantRow
 
 from .faults import RecurringFaults, narrate, to_fault
 from .ledger import Ledger, Sampled
+from .tampering import Tampering
 
 RESET_AFTER_S = 1.0  # an endless run shows a lost grid for this long
+LONGEST_LATENCY_S = 0.5  # a later command is recorded as none, unless the watchdog allows it
 
 
 @dataclass
@@ -33,13 +38,19 @@ class _Unit:
 
 
 class Plant:
-    def __init__(self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None]) -> None:
+    def __init__(
+        self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None], timeline: Timeline
+    ) -> None:
+        self._timeline, self._tampering = timeline, Tampering(scenario, grid.case, timeline)
+        self._digest = hashlib.sha256()
         self._scenario, self._event, self._names = scenario, event, scenario.agent_names
         self._simulator = Simulator(grid, PRESETS[scenario.preset], scenario.realism)
         self._ledger = Ledger(
             self._names,
-            hold_s=2 * scenario.control.watchdog_s + 2 / scenario.rate + scenario.realism.delay_s,
+            hold_s=max(2 * scenario.control.watchdog_s + 2 / scenario.rate, LONGEST_LATENCY_S)
+            + scenario.realism.delay_s,
         )
+        self._limits_pu = self._simulator.fleet.storage_limit_pu.copy()
         self._units = [_Unit() for _ in self._names]
         self._pmus = pmu_constants(grid, scenario.realism, scenario.seed)
         self._on_the_way: deque[tuple[float, int, PlantRow]] = deque()  # commands, by effect time
@@ -51,7 +62,14 @@ class Plant:
         )
         for planned in scenario.events:
             if isinstance(planned, FaultEvent):
-                self._simulator.schedule(to_fault(grid.case, planned))
+                self.schedule(planned)
+
+    @property
+    def trajectory_sha256(self) -> str:
+        return self._digest.hexdigest()
+
+    def schedule(self, event: FaultEvent) -> None:
+        self._simulator.schedule(to_fault(self._simulator.grid.case, event))
 
     def sample(self, frame: int, clock_s: float) -> tuple[Breakers, list[PmuFrame]]:
         """Step to a frame's instant, and read the breakers and every PMU."""
@@ -65,10 +83,12 @@ class Plant:
             if fault := self._recurring.due((frame + 1) / self._scenario.rate, all_local):
                 simulator.schedule(fault)
 
+        self._attack_grid(t_s)
+
         motion, electrical = simulator.motion, simulator.electrical_pu()
         reading = np.tile(electrical, (4, 1))
         read_pmus(self._pmus, motion, simulator.history, frame, reading)
-        readings = reading.T.tolist()
+        readings = self._tampering.readings(frame, reading).T.tolist()
         frames = [
             PmuFrame(
                 frame=frame,
@@ -86,12 +106,16 @@ class Plant:
             [motion.angle_rad, motion.speed_pu, motion.storage_pu, motion.charge, accelerating]
         )
         self._ledger.sampled(Sampled(frame, t_s, clock_s, self._epoch, truth))
-        topology = simulator.told
+        self._digest.update(truth[:2].T.astype("<f8").tobytes(order="C"))
+        topology, switchings = self._tampering.breakers(
+            t_s, simulator.told, simulator.told_switchings
+        )
         breakers = Breakers(
             frame=frame,
-            switchings=simulator.told_switchings,
+            switchings=switchings,
             faults=[Breakers.Fault(bus=bus, reactance_pu=x) for bus, x in topology.faults],
             open_branches=sorted(topology.open_branches),
+            loads=[Breakers.Load(bus=bus, power_pu=power) for bus, power in topology.loads],
         )
         return breakers, frames
 
@@ -113,6 +137,32 @@ class Plant:
         for machine in range(len(self._units)):
             self._put_in_force(machine, None)
         return self._ledger.close(math.inf)
+
+    def _attack_grid(self, t_s: float) -> None:
+        simulator, timeline = self._simulator, self._timeline
+        steps, bus_index = timeline.of_kind(LoadStep, t_s), simulator.grid.case.bus_index
+        loads = tuple((bus_index(each.event.bus), each.event.power_pu) for each in steps)
+        if loads != simulator.topology.loads:
+            before_pu = simulator.electrical_pu().sum()
+            simulator.switch_loads(loads)
+            self._ledger.switched(t_s)
+            self._tell()
+            if change_pu := simulator.electrical_pu().sum() - before_pu:
+                for step in steps:
+                    timeline.confirm(
+                        step.id, f"the machines' output moved by {change_pu:+.2f} pu", t_s
+                    )
+
+        limits_pu = simulator.fleet.storage_limit_pu
+        limits_pu[:] = self._limits_pu
+        for attack in timeline.of_kind(StorageOut, t_s):
+            for machine in sorted(map(self._names.index, attack.agents)):
+                limits_pu[machine] = 0.0
+                if abs(simulator.command_pu[machine]) > max(
+                    1e-6, 100 * abs(simulator.motion.storage_pu[machine])
+                ):
+                    effect = f"{self._names[machine]}'s storage gave none of what it was told to"
+                    timeline.confirm(attack.id, effect, t_s)
 
     def _put_in_force(self, machine: int, row: PlantRow | None) -> None:
         simulator = self._simulator

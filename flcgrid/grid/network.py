@@ -17,6 +17,7 @@ class Topology:
 
     faults: tuple[tuple[int, float], ...] = ()  # position in `Case.buses`, reactance in pu
     open_branches: frozenset[int] = frozenset()
+    loads: tuple[tuple[int, float], ...] = ()  # switched in: position, and power at rest in pu
 
 
 def _closed(case: Case, open_branches: frozenset[int]) -> IntArray:

@@ -25,6 +25,7 @@ class ReducedGrid:
         stator_current = np.conj(generated / voltage[at])
         emf = voltage[at] + 1j * case.machines.transient_reactance_pu * stator_current
         self._load_admittance = np.conj(case.load_pu) / np.abs(voltage) ** 2
+        self._voltage_pu = np.abs(voltage)
         self._emf_pu = np.abs(emf)
         self.coupling = lru_cache(maxsize=64)(self._reduce)
         self.rest_angle_rad: FloatArray = np.angle(emf)  # δ*
@@ -54,6 +55,8 @@ class ReducedGrid:
         np.add.at(shunt, at, stator)
         for bus, reactance_pu in topology.faults:
             shunt[bus] += 1 / (1j * reactance_pu)
+        for bus, power_pu in topology.loads:
+            shunt[bus] += power_pu / self._voltage_pu[bus] ** 2
         # Ground any piece that has no machine: it carries nothing, and may leave Y singular.
         piece = islands(case, topology.open_branches)
         shunt[~np.isin(piece, piece[at])] += 1

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -124,6 +124,11 @@ class Simulator:
             self._switch(_AT_ONE_INSTANT[stage], fault)
         self._integrate(t_s)
 
+    def switch_loads(self, loads: tuple[tuple[int, float], ...]) -> None:
+        self.close_window()
+        self._become(replace(self.topology, loads=loads))
+        self._integrate(self.t_s)
+
     def electrical_pu(self) -> FloatArray:
         return self.grid.electrical_pu(self.motion.angle_rad, self.topology)
 
@@ -179,12 +184,15 @@ class Simulator:
             self._has_cleared = True
         else:
             opened -= line
-        self.topology = Topology(tuple(sorted(faults)), opened)
-        self.switchings += 1
-        self._telling.append((self.t_s + self.realism.centre_lag_s, self.topology, self.switchings))
+        self._become(replace(self.topology, faults=tuple(sorted(faults)), open_branches=opened))
         self.happenings.append(Switched(self.t_s, stage, fault))
         if stage == "clear" and splits(self.grid.case, opened):
             self._lose("islanded")
+
+    def _become(self, topology: Topology) -> None:
+        self.topology = topology
+        self.switchings += 1
+        self._telling.append((self.t_s + self.realism.centre_lag_s, topology, self.switchings))
 
     def _lose(self, verdict: Verdict) -> None:
         if self.verdict == "stable":

@@ -117,7 +117,7 @@ def estimate(
     drift = (terminal - memory[TERMINAL]) / elapsed_s * (reading.delay_s + machine.period_s / 2)
     # A switching shows in the power at once, but in the speed only a frame later.
     if abs(terminal - memory[TERMINAL]) > machine.jump_pu:
-        memory[BLIND_UNTIL] = reading.t_s + BLIND_S - 1e-9
+        memory[BLIND_UNTIL], drift = reading.t_s + BLIND_S - 1e-9, 0.0
     blind = reading.t_s < memory[BLIND_UNTIL]
     memory[STARTED], memory[TIME], memory[TERMINAL] = 1.0, reading.t_s, terminal
     memory[SPEED], memory[ENERGY] = reading.speed_pu, reading.energy_pu_s

@@ -2,9 +2,11 @@
 
 import os
 import socket
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import docker
@@ -14,10 +16,13 @@ from docker.models.containers import Container
 from docker.utils.socket import frames_iter
 
 from flcgrid import roster
+from flcgrid.attacks.running import PLANT_LABEL
 from flcgrid.errors import RunError
 from flcgrid.launch.image import IMAGE
 from flcgrid.links.addresses import Addresses
+from flcgrid.links.keys import provide_keys
 from flcgrid.record.folder import RunFolder
+from flcgrid.scenario.schema import Scenario
 
 IMAGE_USER = 10001
 ADDRESSES = Addresses(
@@ -77,8 +82,10 @@ class Life:
 
 
 class Containers:
-    def __init__(self, client: docker.DockerClient, folder: RunFolder, run_id: str) -> None:
-        self._client, self._folder, self._run_id = client, folder, run_id
+    def __init__(
+        self, client: docker.DockerClient, folder: RunFolder, run_id: str, keys: Path
+    ) -> None:
+        self._client, self._folder, self._run_id, self._keys = client, folder, run_id, keys
         self._labels = {RUN_LABEL: run_id, _LAUNCHER_LABEL: _launcher(os.getpid())}
         self._network = f"flcgrid-{run_id}"
         self._containers: dict[str, Container] = {}
@@ -87,7 +94,7 @@ class Containers:
         self._user = f"{os.getuid()}:{os.getgid()}"
         if os.getuid() == 0:
             self._user = f"{IMAGE_USER}:{IMAGE_USER}"
-            for path in (folder.path, *folder.path.rglob("*")):
+            for path in (folder.path, *folder.path.rglob("*"), *keys.rglob("*")):
                 os.chown(path, IMAGE_USER, -1)
         # The kernel's overlay keeps one copy of the image's libraries in memory. Other storage
         # drivers keep one for each container, so there the libraries go into a shared volume.
@@ -108,7 +115,10 @@ class Containers:
     def _create(self, service: str) -> Container:
         inputs = self._folder.scenario, self._folder.start_model
         mounts = [_bind(path, f"/etc/flcgrid/{path.name}", read_only=True) for path in inputs]
-        mounts += self._shared
+        mounts += [*self._shared, _bind(self._keys / service, f"/keys/{service}", read_only=True)]
+        found_by = (
+            {PLANT_LABEL: str(self._folder.path.resolve())} if service == roster.PLANT else {}
+        )
         out = f"/runs/{self._folder.path.resolve().name}"
         if service == roster.MONITOR:
             mounts.append(_bind(self._folder.path, out, read_only=False))
@@ -123,7 +133,7 @@ class Containers:
             IMAGE,
             ["python", "-m", roster.module_of(service), service],
             name=f"{self._network}-{service}",
-            labels=self._labels,
+            labels=self._labels | found_by,
             user=self._user,
             stdin_open=True,
             healthcheck={"test": ["NONE"]},  # we supervise, and each check would slow some frames
@@ -178,12 +188,15 @@ def _remove_orphans(client: docker.DockerClient) -> None:
 
 @contextmanager
 def container_runtime(
-    client: docker.DockerClient, folder: RunFolder, run_id: str
+    client: docker.DockerClient, folder: RunFolder, run_id: str, scenario: Scenario
 ) -> Iterator[Containers]:
     _remove_orphans(client)
+    keys = tempfile.TemporaryDirectory(prefix="flcgrid-")
     try:
-        yield Containers(client, folder, run_id)
+        provide_keys(Path(keys.name), scenario.service_names, scenario.security)
+        yield Containers(client, folder, run_id, Path(keys.name))
     except DockerException as error:
         raise RunError(f"Docker refused: {error}") from None
     finally:
         _remove(client, run_id)
+        keys.cleanup()

@@ -1,19 +1,18 @@
 """Services as local processes."""
 
 import os
-import signal
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import psutil
-
-from flcgrid import roster
+from flcgrid.attacks.running import announced
+from flcgrid.launch.process import Processes
 from flcgrid.links.addresses import Addresses
+from flcgrid.links.keys import provide_keys
 from flcgrid.record.folder import RunFolder
-from flcgrid.service.children import nursery, spawn
+from flcgrid.scenario.schema import Scenario
+from flcgrid.service.children import nursery
 from flcgrid.service.settings import QUIET_ENVIRONMENT
 
 # Two nurseries, because the control path must not carry PyTorch.
@@ -21,63 +20,9 @@ CONTROL_MODULES = ["flcgrid.service.warm_up", "flcgrid.agents.loop", "flcgrid.se
 TRAINER_MODULES = ["flcgrid.agents.rounds"]
 
 
-class Process:
-    """It leads a process group, so that signals reach an agent's trainer too."""
-
-    def __init__(self, service: str, nursery: str) -> None:
-        (its_input, self._lifeline), (self._output, its_output) = os.pipe(), os.pipe()
-        module, streams = roster.module_of(service), (its_input, its_output)
-        try:
-            self._child = spawn(module, [service], streams, 0, f"flcgrid {service}", nursery)
-        finally:
-            os.close(its_input)
-            os.close(its_output)
-        self._ended = threading.Event()
-
-    def lines(self) -> Iterator[str]:
-        with os.fdopen(self._output, encoding="utf-8", errors="replace") as output:
-            yield from output
-
-    def wait(self) -> int:
-        self._ended.set()  # from here on, its id may belong to someone else
-        status = self._child.wait()
-        os.close(self._lifeline)
-        return status if status >= 0 else 128 - status
-
-    def terminate(self) -> None:
-        self._signal(self._child.pid, signal.SIGTERM)
-
-    def kill(self) -> None:
-        self._signal(-self._child.pid, signal.SIGKILL)
-
-    def freeze(self) -> None:
-        self._signal(-self._child.pid, signal.SIGSTOP)
-
-    def resume(self) -> None:
-        self._signal(-self._child.pid, signal.SIGCONT)
-
-    def frozen(self) -> bool:
-        with suppress(psutil.NoSuchProcess):
-            return psutil.Process(self._child.pid).status() == psutil.STATUS_STOPPED
-        return False
-
-    def _signal(self, target: int, number: signal.Signals) -> None:
-        with suppress(ProcessLookupError):
-            if not self._ended.is_set():
-                os.kill(target, number)
-
-
-class Processes:
-    def __init__(self, nursery: str) -> None:
-        self._nursery = nursery
-
-    def start(self, service: str) -> Process:
-        return Process(service, self._nursery)
-
-
 @contextmanager
 def process_runtime(
-    folder: RunFolder, run_id: str, addresses: Addresses, learning: bool
+    folder: RunFolder, run_id: str, addresses: Addresses, scenario: Scenario
 ) -> Iterator[Processes]:
     with ExitStack() as stack:
         state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flcgrid-")))
@@ -90,11 +35,14 @@ def process_runtime(
             "FLCGRID_RUN_ID": run_id,
             "FLCGRID_SCENARIO": str(folder.scenario.resolve()),
             "FLCGRID_OUT": str(folder.path.resolve()),
+            "FLCGRID_KEYS": str(state / "keys"),
             "FLCGRID_STATE": str(state),
             "FLCGRID_TRAINER_NURSERY": str(state / "trainers"),
         }
         log = folder.log("nursery")
         stack.enter_context(nursery(state / "control", CONTROL_MODULES, environment, log))
-        if learning:
+        if scenario.learning.enabled:
             stack.enter_context(nursery(state / "trainers", TRAINER_MODULES, environment, log))
+        provide_keys(state / "keys", scenario.service_names, scenario.security)
+        stack.enter_context(announced(folder.path, addresses, state / "keys"))
         yield Processes(str(state / "control"))

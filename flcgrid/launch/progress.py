@@ -9,7 +9,7 @@ from rich.console import Console
 from flcgrid.record.events import Event
 from flcgrid.scenario.schema import Scenario
 
-_STYLES = {"fault": "yellow", "action": "bold red", "exit": "bold red", "lost": "bold red"}
+_STYLES = {"fault": "yellow"} | dict.fromkeys(("action", "effect", "exit", "lost"), "bold red")
 
 
 class Progress:

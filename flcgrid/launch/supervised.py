@@ -9,10 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from flcgrid.launch.runtime import Handle, Runtime
-from flcgrid.record.events import Event
-from flcgrid.scenario.schema import ServiceAction
+from flcgrid.links.clock import PlantTime
+from flcgrid.record.events import Event, make_event
+from flcgrid.roster import LAUNCHER, ServiceAction
 
 CONFIRM_S = 5.0  # how long an action may take to show
+
+_PAST = {"kill": "killed", "restart": "restarted", "freeze": "froze", "resume": "resumed"}
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,35 @@ class Supervised:
         self._life = _Life(self._runtime.start(self.name))
         threading.Thread(target=self._watch, args=(self._life,), daemon=True).start()
 
-    def act(self, action: ServiceAction) -> bool:
+    @property
+    def responsive(self) -> bool:
+        life = self._life
+        return life is not None and not life.ended.is_set() and not life.handle.frozen()
+
+    def submit_action(self, action: ServiceAction, at_s: float, run_time: PlantTime) -> None:
+        """Carry it out, and tell of it. In lockstep it takes no time."""
+        stepped_s = run_time.now_s()
+
+        def job() -> None:
+            began_s, clock_s = run_time.now_s(), time.monotonic()
+            try:
+                confirmed = self._act(action)
+            except Exception as error:
+                self._tell(
+                    make_event(LAUNCHER, "failure", f"{self.name}: {error}", began_s, fatal=True)
+                )
+                return
+            done_s = round(began_s + time.monotonic() - clock_s, 6)
+            began_s, done_s = (stepped_s,) * 2 if run_time.stepped else (began_s, done_s)
+            message = f"{_PAST[action] if confirmed else f'could not {action}'} {self.name}"
+            details = {"action": action, "at_s": at_s, "target": self.name, "done_s": done_s}
+            self._tell(
+                make_event(LAUNCHER, "action", message, began_s, confirmed=confirmed, **details)
+            )
+
+        self.submit(job)
+
+    def _act(self, action: ServiceAction) -> bool:
         """True once the action's effect has been seen."""
         life = self._life
         alive = life is not None and not life.ended.is_set()
@@ -70,6 +101,8 @@ class Supervised:
         if action == "kill":
             self.stop(patience_s=0)
             return life.ended.is_set()
+        if life.handle.frozen() == (action == "freeze"):
+            return False
         (life.handle.freeze if action == "freeze" else life.handle.resume)()
         give_up_s = time.monotonic() + CONFIRM_S
         while life.handle.frozen() != (action == "freeze"):

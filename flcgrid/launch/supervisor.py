@@ -1,9 +1,8 @@
-"""Sees a run through: starts the services, carries out the scenario's actions, and ends them."""
+"""Sees a run through: starts the services, carries out the actions on them, and ends them."""
 
 import math
 import queue
 import time
-from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
@@ -13,16 +12,14 @@ from flcgrid.launch.progress import Progress
 from flcgrid.launch.runtime import Runtime
 from flcgrid.launch.supervised import Exited, News, Printed, Supervised
 from flcgrid.links.clock import PlantTime
+from flcgrid.links.shaper import Agenda
 from flcgrid.record.events import Event, make_event
 from flcgrid.record.folder import RunFolder
-from flcgrid.scenario.schema import Scenario, ServiceEvent
+from flcgrid.scenario.schema import Scenario
 
-LAUNCHER = "launcher"
 FIRST_FRAME_S = 180.0  # generous: on a first run, every service compiles its kernels
 PLANT_SILENCE_S = 30.0
 STOP_S = 5.0
-
-_PAST = {"kill": "killed", "restart": "restarted", "freeze": "froze", "resume": "resumed"}
 
 
 class Supervisor:
@@ -31,12 +28,11 @@ class Supervisor:
     ) -> None:
         self._folder, self._progress = folder, progress
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
-        self._time = PlantTime()
+        self._time = PlantTime(stepped=scenario.lockstep)
         self._services = {
             name: Supervised(name, runtime, self._tell) for name in scenario.service_names
         }
-        actions = (event for event in scenario.events if isinstance(event, ServiceEvent))
-        self._actions = deque(sorted(actions, key=lambda event: event.at_s))
+        self._actions: Agenda[Event] = Agenda()  # as the plant announces them
         self._unready = set(self._services)
         self._over = self._plant_frozen = False
         self._streaming = False
@@ -51,7 +47,7 @@ class Supervisor:
                 self._submit(service, service.start)
             while not (self._over or interrupted()):
                 self._carry_out_due_actions()
-                next_s = self._actions[0].at_s - self._time.now_s() if self._actions else math.inf
+                next_s = self._actions.next_s - self._time.now_s()
                 self._take_news(timeout_s=min(max(next_s, 0.001), 0.2))
                 self._watch_the_plant()
         finally:
@@ -65,7 +61,7 @@ class Supervisor:
 
     def _log(self, kind: str, message: str, t_s: float | None = None, **details: object) -> None:
         when_s = self._time.now_s() if t_s is None else t_s
-        self._tell(make_event(LAUNCHER, kind, message, when_s, **details))
+        self._tell(make_event(roster.LAUNCHER, kind, message, when_s, **details))
 
     def _submit(self, service: Supervised, job: Callable[[], None]) -> Future[None]:
         def guarded() -> None:
@@ -77,26 +73,13 @@ class Supervisor:
         return service.submit(guarded)
 
     def _carry_out_due_actions(self) -> None:
-        while self._streaming and self._actions and self._actions[0].at_s <= self._time.now_s():
-            action = self._actions.popleft()
-            self._submit(self._services[action.target], partial(self._act, action))
-            if action.target == roster.PLANT:
-                self._plant_frozen = action.action == "freeze"
+        while self._streaming and self._actions.next_s <= self._time.now_s() + 1e-6:
+            at_s, due = self._actions.take()
+            self._services[due["target"]].submit_action(due["action"], at_s, self._time)
+            if due["target"] == roster.PLANT:
+                self._plant_frozen = due["action"] == "freeze"
                 self._give_up_s = time.monotonic() + PLANT_SILENCE_S
                 self._streaming = self._plant_frozen  # its time stood still: wait for a new tick
-
-    def _act(self, event: ServiceEvent) -> None:
-        began_s, clock_s = self._time.now_s(), time.monotonic()
-        confirmed = self._services[event.target].act(event.action)
-        message = f"{_PAST[event.action]} {event.target}"
-        self._log(
-            "action",
-            message if confirmed else f"could not {event.action} {event.target}",
-            began_s,
-            done_s=round(began_s + time.monotonic() - clock_s, 6),
-            confirmed=confirmed,
-            **event.model_dump(),
-        )
 
     def _take_news(self, timeout_s: float) -> bool:
         try:
@@ -116,12 +99,18 @@ class Supervisor:
         return True
 
     def _on_event(self, event: Event) -> None:
+        if (event["kind"], event["service"]) == ("due", roster.PLANT):
+            self._actions.add(event["at_s"], event)
+            if self._time.stepped:
+                self._time.heard(event["t_s"])
+                self._streaming = True
+            return
         self._folder.add_event(event)
         if event["kind"] == "ready":
             self._unready.discard(event["service"])
         if event["kind"] == "failure":
             self.failure = self.failure or event["message"]
-            self._over |= event.get("fatal", False) or not self._time.now_s()
+            self._over |= event.get("fatal", self._time.stepped) or not self._time.now_s()
         else:
             self._progress.event(event)
         self._over |= event["kind"] == "end"
@@ -140,7 +129,9 @@ class Supervisor:
         else:
             self._log("exit", f"{name} ended unasked, with {how}", target=name)
             if ended.status and not signalled:
-                self._log("failure", f"{name} crashed: {cause}")
+                self._log("failure", f"{name} crashed: {cause}", fatal=self._time.stepped)
+            elif self._time.stepped and name != roster.MONITOR:
+                self._log("failure", f"lockstep cannot go on without {name}", fatal=True)
             elif name == roster.PLANT or not self._streaming:
                 self._log("failure", f"{name} ended before the run: {cause}", fatal=True)
 

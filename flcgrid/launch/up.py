@@ -42,10 +42,10 @@ def up(
             client = engine()
             if ensure_image(client, console.print):
                 launched_unix_s = time.time()
-            runtime = partial(container_runtime, client, folder, run_id)
+            runtime = partial(container_runtime, client, folder, run_id, scenario)
         else:
             addresses = stack.enter_context(ports.reserved(port))
-            runtime = partial(process_runtime, folder, run_id, addresses, scenario.learning.enabled)
+            runtime = partial(process_runtime, folder, run_id, addresses, scenario)
 
         interrupted = stack.enter_context(_catching_signals())
         folder.create(scenario)

@@ -1,4 +1,4 @@
-"""What bounds the harm that a model can do."""
+"""What bounds the harm that a model or the centre can do."""
 
 from dataclasses import dataclass
 
@@ -15,3 +15,4 @@ class Guards:
     finite: bool = True
     shape: bool = True
     error: bool = True
+    lies: bool = True  # the check of the centre's answers

@@ -46,17 +46,24 @@ def train(
     steps: int,
     learning_rate: float,
     random: np.random.Generator,
+    proximal_mu: float = 0.0,
 ) -> tuple[Coefficients, float]:
-    """Take Adam steps from `start`. Returns the result and `start`'s mean squared error."""
+    """Take Adam steps from `start`. Returns the result and `start`'s mean squared error.
+
+    FedProx adds `proximal_mu` / 2 times the squared distance from `start` to the loss.
+    """
     network, rows = ChebyKAN(start), torch.from_numpy(samples)
     loss_before = mean_squared_error(kind, start, samples[:: 1 + len(rows) // LOSS_SAMPLES])
     parameters: list[Tensor] = list(network.parameters())
     means, variances = ([torch.zeros_like(value) for value in parameters] for _ in range(2))
+    anchors = [value.detach().clone() for value in parameters]
     counts = [torch.zeros(()) for _ in parameters]
     for batch in torch.from_numpy(random.integers(len(rows), size=(steps, BATCH))):
         gradients = torch.autograd.grad(_loss(kind, network, rows[batch]), parameters)
         # The function, because the Adam class loads PyTorch's compiler: 3 s for each agent.
         with torch.no_grad():
+            for each in zip(gradients, parameters, anchors, strict=True) if proximal_mu else ():
+                each[0].add_(each[1] - each[2], alpha=proximal_mu)
             adam(
                 parameters, list(gradients), means, variances, [], counts,
                 foreach=False, amsgrad=False, beta1=0.9, beta2=0.999, lr=learning_rate,

@@ -11,9 +11,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import grpc
 from grpc._cython import cygrpc as core  # type: ignore[attr-defined]
 
-type Options = Sequence[tuple[str, int]]
+from flcgrid.links.gate import Gate
+
+type Options = Sequence[tuple[str, int | str]]
 
 BACKLOG = 8  # messages waiting for a peer that has stopped reading; more are dropped
 _OPENED, _RECEIVED, _SENT, _CLOSED, _CALLED, _STOPPED = range(6)
@@ -47,8 +50,17 @@ class _Sender:
 class ClientCall:
     """One call on a channel of its own. One thread iterates over it, and any may send."""
 
-    def __init__(self, address: str, method: str, agent: str, options: Options) -> None:
-        self._channel = core.Channel(address.encode(), _encoded(options), None)
+    def __init__(
+        self,
+        address: str,
+        method: str,
+        agent: str,
+        options: Options,
+        credentials: grpc.ChannelCredentials | None,
+    ) -> None:
+        self._channel = core.Channel(
+            address.encode(), _encoded(options), getattr(credentials, "_credentials", None)
+        )
         metadata = (("agent", agent),)
         opening = (
             core.SendInitialMetadataOperation(metadata, 0),
@@ -113,14 +125,21 @@ class ServerCall:
 class StreamServer:
     """Serves one streaming method to the named agents, all in the thread that calls `receive`."""
 
-    def __init__(self, method: str, agents: Sequence[str], options: Options) -> None:
-        self._method, self._agents = method.encode(), agents
+    def __init__(self, method: str, agents: Sequence[str], options: Options, gate: Gate) -> None:
+        self._method, self._agents, self._gate = method.encode(), agents, gate
         self._events = core.CompletionQueue()
         self._server = core.Server(_encoded(options), False)
         self._server.register_completion_queue(self._events)
 
     def add_insecure_port(self, address: str) -> int:
-        port = int(self._server.add_http2_port(address.encode()))
+        return self.add_secure_port(address, None)
+
+    def add_secure_port(self, address: str, credentials: grpc.ServerCredentials | None) -> int:
+        port = int(
+            self._server.add_http2_port(
+                address.encode(), getattr(credentials, "_credentials", None)
+            )
+        )
         if not port:
             raise RuntimeError(f"cannot bind {address}")
         return port
@@ -156,13 +175,19 @@ class StreamServer:
     def _await_call(self) -> None:
         self._server.request_call(self._events, self._events, (_CALLED, None))
 
+    def _certified(self, call: ServerCall) -> bool:
+        return not self._gate.keys or call.agent.encode() in (
+            core.peer_identities(call._call) or ()
+        )
+
     def _accept(self, event: Any) -> None:
         call = ServerCall(event.call, dict(event.invocation_metadata).get("agent", ""))
         greeting = core.SendInitialMetadataOperation((), 0)
         if event.call_details.method != self._method:
             call._close(core.StatusCode.unimplemented, b"no such method", greeting)
-        elif call.agent not in self._agents:
-            call._close(core.StatusCode.permission_denied, b"not an agent of this grid", greeting)
+        elif call.agent not in self._agents or not self._certified(call):
+            self._gate.drop("unauthorised")
+            call._close(core.StatusCode.permission_denied, b"not that agent of this grid", greeting)
         else:
             call._open = True
             call._start((greeting,), _OPENED)
@@ -172,5 +197,5 @@ class StreamServer:
 _COMPLETE = core.CompletionType.operation_complete
 
 
-def _encoded(options: Options) -> tuple[tuple[bytes, int], ...]:
+def _encoded(options: Options) -> tuple[tuple[bytes, int | str], ...]:
     return tuple((name.encode(), value) for name, value in options)

@@ -1,64 +1,76 @@
 """The ZeroMQ links of protos/grid.proto: frames and breaker states out, commands back."""
 
+import secrets
 import select
 from collections.abc import Iterator
-from contextlib import suppress
 
 import zmq
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
+from flcgrid import roster
 from flcgrid.links import sockets
 from flcgrid.links.clock import Clock
-from flcgrid.links.traffic import Meter
-from flcgrid.wire.grid_pb2 import Command, Hello, ToPlant
+from flcgrid.links.gate import Gate
+from flcgrid.wire.grid_pb2 import Hello, ToPlant
 
 MOST_OVERDUE = 1000  # once its time is up, the plant stops reading at this many messages
 
 
 class PlantEnd:
-    def __init__(self, address: str, clock: Clock, commands: Meter) -> None:
-        # Handover lets a restarted agent take its name back from a connection that has not closed.
-        self._socket = sockets.bind(zmq.ROUTER, address, router_handover=1, router_mandatory=1)
-        self._clock, self._commands = clock, commands
+    def __init__(self, address: str, gate: Gate, peers: list[str], clock: Clock) -> None:
+        # Handover lets a peer that reconnects replace a connection that has not closed.
+        self._socket = sockets.bind(
+            zmq.ROUTER, address, gate, router_handover=1, router_mandatory=1
+        )
+        self._gate, self._peers, self._clock = gate, {*peers, roster.OPERATOR}, clock
+        # Each peer's latest routing id. It is chosen by the peer, so it never says who that is.
+        self.routes: dict[str, bytes] = {}
 
-    def send(self, peer: str, message: Message, meter: Meter) -> None:
-        payload = message.SerializeToString()
-        if sockets.try_send(self._socket, payload, peer.encode()):
-            meter.count(len(payload))
+    def send(self, peer: str, payload: bytes) -> bool:
+        return peer in self.routes and sockets.try_send(self._socket, payload, self.routes[peer])
 
-    def receive(self, until_s: float) -> Iterator[tuple[str, ToPlant, float]]:
-        """Wait until `until_s`, then give all that came, with its sender and time of arrival."""
+    def receive(self, until_s: float, first: bool = False) -> Iterator[tuple[str, ToPlant, float]]:
+        """Wait until `until_s`, or for the `first` message. Gives each one's sender and arrival."""
         socket, clock = self._socket, self._clock
-        arrived: list[tuple[float, list[bytes]]] = []
+        arrived: list[tuple[float, list[zmq.Frame]]] = []
         # Only the time is noted at first, which leaves the processor to the agents still at work.
         while (left_s := until_s - clock.now_s()) > 0 or len(arrived) < MOST_OVERDUE:
             if sockets.readable(socket, left_s):
-                arrived.append((clock.now_s(), socket.recv_multipart()))
+                arrived.append((clock.now_s(), socket.recv_multipart(copy=False)))
+                until_s = 0.0 if first else until_s
             elif left_s <= 0:
                 break
             elif left_s < 1e-3:
                 select.select([socket.fileno()], [], [], left_s)  # finer than ZeroMQ can wait
-        for clock_s, (peer, payload, *_) in arrived:
-            with suppress(DecodeError):
-                message = ToPlant.FromString(payload)
-                if message.HasField("command"):
-                    self._commands.count(len(payload))
-                yield peer.decode(errors="replace"), message, clock_s
+        for clock_s, (route, part, *_) in arrived:
+            claimed = route.bytes.partition(b"/")[0].decode(errors="replace")
+            peer = sockets.sender(part, self._gate, claimed)
+            if peer != claimed or peer not in self._peers:
+                self._gate.drop("unauthorised")
+            elif (message := self._gate.decode(ToPlant, part.bytes)) is not None:
+                self.routes[peer] = route.bytes
+                yield peer, message, clock_s
 
 
 class PeerEnd[M: Message]:
     """An agent's end, which receives `PmuFrame`, or the centre's, which receives `Breakers`."""
 
-    def __init__(self, address: str, name: str, incoming: type[M]) -> None:
-        self._socket = sockets.connect(zmq.DEALER, address, routing_id=name.encode(), immediate=1)
-        self._incoming = incoming
+    def __init__(self, address: str, gate: Gate, incoming: type[M], immediate: bool = True) -> None:
+        """Unless `immediate`, messages wait for a plant that is not there."""
+        route = f"{gate.name}/{secrets.token_hex(8)}".encode()
+        self._socket = sockets.connect(
+            zmq.DEALER, address, gate, roster.PLANT, routing_id=route, immediate=immediate
+        )
+        self._gate, self._incoming = gate, incoming
 
-    def hello(self, run_id: str) -> None:
-        sockets.try_send(self._socket, ToPlant(hello=Hello(run_id=run_id)).SerializeToString())
+    def hello(self, run_id: str, ready: bool = True) -> None:
+        self.send(ToPlant(hello=Hello(run_id=run_id if ready else "")))
 
-    def command(self, command: Command) -> None:
-        sockets.try_send(self._socket, ToPlant(command=command).SerializeToString())
+    def send(self, message: ToPlant) -> None:
+        sockets.try_send(self._socket, message.SerializeToString())
 
     def receive(self, timeout_s: float) -> list[M]:
         """Everything queued, oldest first."""
-        return [self._incoming.FromString(each) for each in sockets.drain(self._socket, timeout_s)]
+        payloads = sockets.drain(self._socket, timeout_s)
+        messages = (self._gate.decode(self._incoming, each) for each in payloads)
+        return [each for each in messages if each is not None]

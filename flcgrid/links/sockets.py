@@ -1,27 +1,36 @@
-"""ZeroMQ sockets that never block their sender."""
+"""ZeroMQ sockets that never block their sender, and that speak CURVE unless security is off."""
 
 import zmq
 
 from flcgrid.errors import RunError
 from flcgrid.links.addresses import listening
+from flcgrid.links.gate import Gate
 
 type Socket = zmq.Socket[bytes]
 
-MAX_MESSAGE_BYTES = 16_000_000
+MAX_MESSAGE_BYTES = 16_000_000  # a larger one costs its sender the connection
 # Plain numbers and pyzmq's compiled calls, because these run in every frame.
 _NO_WAIT, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)
 
 
-def _socket(kind: zmq.SocketType, options: dict[str, int | bytes]) -> Socket:
+def _socket(kind: zmq.SocketType, gate: Gate, options: dict[str, int | bytes]) -> Socket:
     # A context each: looking up a dead peer's name stalls every socket of a context.
     socket = zmq.Context().socket(kind)
+    if keys := gate.keys:
+        socket.curve_secretkey = keys.curve_secret.encode()
+        socket.curve_publickey = keys.curve_public[gate.name].encode()
     for option, value in ({"linger": 0, "maxmsgsize": MAX_MESSAGE_BYTES} | options).items():
         setattr(socket, option, value)
     return socket
 
 
-def bind(kind: zmq.SocketType, address: str, **options: int | bytes) -> Socket:
-    socket = _socket(kind, options)
+def bind(kind: zmq.SocketType, address: str, gate: Gate, **options: int | bytes) -> Socket:
+    socket = _socket(kind, gate, options)
+    if gate.keys:
+        from flcgrid.links.doorman import Doorman  # loads asyncio, which clients can do without
+
+        Doorman(socket.context, gate, gate.keys).start()
+        socket.curve_server = True
     try:
         socket.bind(f"tcp://{listening(address)}")
     except zmq.ZMQError as error:
@@ -31,8 +40,12 @@ def bind(kind: zmq.SocketType, address: str, **options: int | bytes) -> Socket:
     return socket
 
 
-def connect(kind: zmq.SocketType, address: str, **options: int | bytes) -> Socket:
-    socket = _socket(kind, {"connect_timeout": 1000} | options)
+def connect(
+    kind: zmq.SocketType, address: str, gate: Gate, server: str, **options: int | bytes
+) -> Socket:
+    socket = _socket(kind, gate, {"connect_timeout": 1000} | options)
+    if gate.keys:
+        socket.curve_serverkey = gate.keys.curve_public[server].encode()
     socket.connect(f"tcp://{address}")
     return socket
 
@@ -61,3 +74,8 @@ def drain(socket: Socket, timeout_s: float) -> list[bytes]:
     while len(payloads) < 10_000 and readable(socket, 0 if payloads else timeout_s):
         payloads.append(socket.recv())
     return payloads
+
+
+def sender(part: zmq.Frame, gate: Gate, claimed: str) -> str:
+    """Whose key a message came under. With security off, whoever it claims to be from."""
+    return str(part.get("User-Id")) if gate.keys else claimed

@@ -3,21 +3,25 @@
 import queue
 import threading
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
+import grpc
 from google.protobuf.message import Message
 
+from flcgrid import roster
 from flcgrid.errors import RunError
 from flcgrid.links.addresses import listening
-from flcgrid.links.clock import Clock
-from flcgrid.links.grpc_core import ClientCall
-from flcgrid.links.traffic import Meter
+from flcgrid.links.gate import FRAME_BYTES, Gate
+from flcgrid.links.grpc_core import ClientCall, Options
 
 ASK = "/flcgrid.Central/Ask"
 JOIN = "/flcgrid.Federation/Join"
+MODEL_BYTES = 2_000_000  # the most in a message of Flower's
 RETRY_S = 0.25
 
+_SERVED_BY = {ASK: roster.CENTRAL, JOIN: roster.FL_SERVER}
 SERVER_OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two runs would silently share a port
     ("grpc.http2.max_ping_strikes", 0),
@@ -41,21 +45,34 @@ _CLIENT_OPTIONS = [
 class _Server(Protocol):
     def add_insecure_port(self, address: str) -> int: ...
 
+    def add_secure_port(self, address: str, credentials: grpc.ServerCredentials, /) -> int: ...
 
-def listen(server: _Server, address: str) -> None:
+
+def listen(server: _Server, address: str, gate: Gate) -> None:
     try:
-        server.add_insecure_port(listening(address))
+        if keys := gate.keys:
+            own = [(keys.private_key.encode(), keys.certificate.encode())]
+            credentials = grpc.ssl_server_credentials(own, keys.authority.encode(), True)
+            server.add_secure_port(listening(address), credentials)
+        else:
+            server.add_insecure_port(listening(address))
     except RuntimeError:
         raise RunError(f"cannot listen on {listening(address)}: the port is in use.") from None
 
 
 class ClientStream[In: Message]:
-    def __init__(
-        self, address: str, method: str, agent: str, incoming: type[In], clock: Clock, meter: Meter
-    ) -> None:
-        self._dial = partial(ClientCall, address, method, agent, _CLIENT_OPTIONS)
-        self._incoming, self._clock, self._meter = incoming, clock, meter
-        self._inbox: queue.SimpleQueue[tuple[bytes, float] | None] = queue.SimpleQueue()
+    def __init__(self, address: str, method: str, gate: Gate, incoming: type[In]) -> None:
+        credentials = None
+        if keys := gate.keys:
+            pems = keys.authority, keys.private_key, keys.certificate
+            credentials = grpc.ssl_channel_credentials(*(each.encode() for each in pems))
+        # The certificate names the service, whatever its host is called.
+        options: Options = [*_CLIENT_OPTIONS, ("grpc.ssl_target_name_override", _SERVED_BY[method])]
+        self._dial = partial(ClientCall, address, method, gate.name, options, credentials)
+        most = MODEL_BYTES if method == JOIN else FRAME_BYTES
+        self._decode = partial(gate.decode, incoming, most=most)
+        self._inbox: queue.SimpleQueue[tuple[In, float] | None] = queue.SimpleQueue()
+        self.on_arrival: Callable[[In], None] = self.deliver  # in the stream's own thread
         self._call = self._dial()
         threading.Thread(target=self._keep_connected, daemon=True).start()
 
@@ -63,27 +80,25 @@ class ClientStream[In: Message]:
     def connected(self) -> bool:
         return self._call.open
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Message) -> bool:
         """Never blocks. With nobody listening, the message is dropped."""
-        payload = message.SerializeToString()
-        if self._call.send(payload):
-            self._meter.count(len(payload))
+        return self._call.send(message.SerializeToString())
+
+    def deliver(self, message: In) -> None:
+        self._inbox.put((message, time.monotonic()))
 
     def receive(self, until_s: float) -> tuple[In, float] | None:
         """The next message and its time of arrival. None at `until_s`, or if the stream breaks."""
         try:
-            arrival = self._inbox.get(timeout=max(until_s - self._clock.now_s(), 0))
+            return self._inbox.get(timeout=max(until_s - time.monotonic(), 0))
         except queue.Empty:
             return None
-        if arrival is None:
-            return None
-        self._meter.count(len(arrival[0]))
-        return self._incoming.FromString(arrival[0]), arrival[1]
 
     def _keep_connected(self) -> None:
         while True:
             for payload in self._call:
-                self._inbox.put((payload, self._clock.now_s()))
+                if (message := self._decode(payload)) is not None:
+                    self.on_arrival(message)
             if self._inbox.empty():
                 self._inbox.put(None)
             time.sleep(RETRY_S)

@@ -1,12 +1,12 @@
 """The ZeroMQ links of protos/telemetry.proto: the plant's beacon, and reports to the monitor."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import zmq
-from google.protobuf.message import DecodeError
 
+from flcgrid import roster
 from flcgrid.links import sockets
+from flcgrid.links.gate import Gate
 from flcgrid.wire.telemetry_pb2 import Beacon, Telemetry
 
 PERIOD_S = 0.2
@@ -18,25 +18,30 @@ def frames_per_beacon(rate: float) -> int:
 
 
 class BeaconSender:
-    def __init__(self, address: str) -> None:
-        self._socket = sockets.bind(zmq.PUB, address)
+    def __init__(self, address: str, gate: Gate) -> None:
+        self._socket = sockets.bind(zmq.PUB, address, gate)
 
     def send(self, beacon: Beacon) -> None:
         sockets.try_send(self._socket, beacon.SerializeToString())
 
 
 class BeaconReceiver:
-    def __init__(self, address: str) -> None:
-        self._socket = sockets.connect(zmq.SUB, address, conflate=1, subscribe=b"")
+    def __init__(self, address: str, gate: Gate) -> None:
+        self._socket = sockets.connect(zmq.SUB, address, gate, roster.PLANT, subscribe=b"")
+        self._gate = gate
 
     def newest(self, timeout_s: float) -> Beacon | None:
         arrived = sockets.drain(self._socket, timeout_s)
-        return Beacon.FromString(arrived[-1]) if arrived else None
+        return (
+            self._gate.decode(Beacon, arrived[-1], sockets.MAX_MESSAGE_BYTES) if arrived else None
+        )
 
 
 class TelemetrySender:
-    def __init__(self, address: str) -> None:
-        self._socket = sockets.connect(zmq.PUSH, address, sndhwm=round(BACKLOG_S / PERIOD_S))
+    def __init__(self, address: str, gate: Gate) -> None:
+        self._socket = sockets.connect(
+            zmq.PUSH, address, gate, roster.MONITOR, sndhwm=round(BACKLOG_S / PERIOD_S)
+        )
 
     def send(self, report: Telemetry) -> None:
         sockets.try_send(self._socket, report.SerializeToString())
@@ -48,10 +53,19 @@ class TelemetrySender:
 
 
 class TelemetryReceiver:
-    def __init__(self, address: str) -> None:
-        self._socket = sockets.bind(zmq.PULL, address)
+    def __init__(self, address: str, gate: Gate) -> None:
+        self._socket = sockets.bind(zmq.PULL, address, gate)
+        self._gate = gate
 
     def receive(self, timeout_s: float) -> Iterator[Telemetry]:
-        for payload in sockets.drain(self._socket, timeout_s):
-            with suppress(DecodeError):
-                yield Telemetry.FromString(payload)
+        for taken in range(1000):
+            if not sockets.readable(self._socket, 0 if taken else timeout_s):
+                return
+            part = self._socket.recv(copy=False)
+            report = self._gate.decode(Telemetry, part.bytes, sockets.MAX_MESSAGE_BYTES)
+            if report is None:
+                continue
+            if sockets.sender(part, self._gate, report.service) == report.service:
+                yield report
+            else:
+                self._gate.drop("unauthorised")

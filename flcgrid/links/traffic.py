@@ -9,6 +9,7 @@ class Meter:
     def __init__(self) -> None:
         self.messages = 0
         self.bytes = 0
+        self.lost = 0  # messages, to an impairment
         self._lock = threading.Lock()
 
     def count(self, size: int) -> None:

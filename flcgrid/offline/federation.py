@@ -47,10 +47,11 @@ def federate(
 
     def on_round(finished: Any) -> None:
         done.append(finished)
-        if not finished.model.finite:
-            raise RunError(f"training diverged in round {len(done)}. Lower the learning rate.")
         if progress:
             progress(len(done) / rounds)
+
+    def on_drop(_: str) -> None:
+        raise RunError(f"training diverged in round {len(done) + 1}. Lower the learning rate.")
 
     with tempfile.TemporaryDirectory(prefix="flcgrid-") as scratch:
         folders = [Path(scratch, str(agent)) for agent in range(len(samples))]
@@ -61,6 +62,6 @@ def federate(
         checkpoint = Path(scratch, "checkpoint.safetensors")
         checkpoint.write_bytes(start.to_bytes())
         config: Config = {**recipe, "checkpoint": str(checkpoint), "round-timeout-s": 3600.0}
-        app = import_module(SERVER_APP).server_app(lambda _: len(done) < rounds, on_round)
+        app = import_module(SERVER_APP).server_app(lambda _: len(done) < rounds, on_round, on_drop)
         app(grid, app_context(SERVER_NODE, run_config=config))
     return done[-1].model, tuple(each.loss for each in done)

@@ -25,6 +25,8 @@ BRANCHES = 11  # a third of those that can be lost
 NOISES_HZ = (0.0, 0.0, 0.0, 0.0003, 0.0005, 0.001, 0.001, 0.001, 0.0015, 0.002)
 DELAYS_S = (0.0, 0.03)
 CLEARINGS_S = (0.1, 0.27)
+# Some runs without noise have weak storage, for swings as wide as the worst unseen fault brings.
+WEAK_SHARE, WEAK_STORAGE_PM = 0.3, (0.1, 0.3)
 
 
 def training_faults(setting: Setting) -> list[tuple[int, str]]:
@@ -51,6 +53,8 @@ def _controls(options: Training, controller: str) -> Iterator[tuple[Control, tup
             "delay": random.uniform(*DELAYS_S),
             "clear_after": random.uniform(*CLEARINGS_S),
         }
+        if random.random() < WEAK_SHARE and not noise:
+            drawn["storage"] = random.uniform(*WEAK_STORAGE_PM)
         control = Control(**drawn | given, controller=controller, duration=DURATION_S)
         yield replace(control, seed=int(random.integers(2**62))), place
 

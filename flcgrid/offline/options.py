@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from flcgrid.errors import InputError, suggest
+from flcgrid.learning.strategies import STRATEGIES
 from flcgrid.presets import FAULT_REACTANCE_PU
 from flcgrid.realism import RANGES, Realism, check_range
 
@@ -128,6 +129,6 @@ class Training(Setting):
     delay: float | None = option(None, "[default: 0 to 0.03 s]", RANGES["delay_s"])  # type: ignore[assignment]
     noise: float | None = option(None, "[default: 0 to 0.002 Hz]", RANGES["noise_hz"])  # type: ignore[assignment]
     rounds: int | None = option(None, "Federated rounds.", (1, 100_000))
-    strategy: str = option("fedavg", "The plain mean.", ("fedavg",))
+    strategy: str = option("fedavg", f"One of {', '.join(STRATEGIES)}.", STRATEGIES)
     steps: int | None = option(None, "Adam steps of each agent in a round.", (1, 100_000))
     learning_rate: float | None = option(None, "Adam's.", (1e-9, 1))

@@ -69,7 +69,12 @@ def curriculum(options: Training, start: Model) -> FloatArray:
 
 
 def learn(
-    start: Model, samples: FloatArray, recipe: Recipe, seed: int, progress: Progress | None = None
+    start: Model,
+    samples: FloatArray,
+    recipe: Recipe,
+    seed: int,
+    progress: Progress | None = None,
+    strategy: str = "fedavg",
 ) -> Trained:
     """`samples` has an entry for each agent."""
     from flcgrid.offline.federation import federate  # loads Flower and PyTorch
@@ -77,6 +82,7 @@ def learn(
     layers = {name: np.float32(recipe.start_gain) * x for name, x in start.coefficients.items()}
     config: dict[str, bool | float | int | str] = {
         "seed": seed,
+        "strategy": strategy,
         "steps": recipe.steps,
         "learning-rate": recipe.learning_rate,
         "half-life": recipe.rounds / HALVINGS,
@@ -96,4 +102,6 @@ def train(options: Training, progress: Progress | None = None) -> Trained:
         steps=options.steps or usual.steps,
         learning_rate=options.learning_rate or usual.learning_rate,
     )
-    return learn(start, curriculum(options, start), recipe, options.seed, progress)
+    return learn(
+        start, curriculum(options, start), recipe, options.seed, progress, options.strategy
+    )

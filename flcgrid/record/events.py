@@ -3,8 +3,11 @@
 import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from flcgrid.roster import LAUNCHER
 
 type Event = dict[str, Any]
 
@@ -13,6 +16,15 @@ def make_event(service: str, kind: str, message: str, t_s: float, **details: obj
     """`t_s` is on the run's clock, and `message` is a plain sentence for people."""
     stamp = {"t_s": round(t_s, 6), "unix_s": round(time.time(), 6)}
     return stamp | {"service": service, "kind": kind, "message": message} | details
+
+
+def parse_event(line: str, service: str) -> Event | None:
+    """None unless it is an event, and from that service or whoever launches it."""
+    with suppress(ValueError, RecursionError):
+        match event := json.loads(line):
+            case {"t_s": float() | int(), "unix_s": float(), "kind": str(), "message": str()}:
+                return dict(event) if event.get("service") in (service, LAUNCHER) else None
+    return None
 
 
 def plain_line(event: Event) -> str:

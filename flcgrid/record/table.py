@@ -31,5 +31,8 @@ AGENT_COLUMNS = {
     "model_inputs": pa.list_(pa.float32()),
     "model_scale_pu": pa.float64(),
     "query_ms": pa.float64(),
+    "agent_ms": pa.float64(),
+    "centre_ms": pa.float64(),
+    "lie_score_pm": pa.float64(),
 }
 SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string()})

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from flcgrid.presets import PRESETS
+from flcgrid.report.headlines import lasting
 from flcgrid.report.run import Run
 from flcgrid.report.style import BLUE, GREY, ORANGE
 from flcgrid.report.summary import Summary
@@ -19,6 +20,7 @@ from flcgrid.report.traces import Traces
 SOURCES = {"the centre (CPFL)": "#BBCCEE", "local control (FLC)": ORANGE, "no command": "#222222"}
 WIDTH_IN = 10.5
 FAULT_VIEW_S = 8.0
+MOST_SHADED = 500
 
 
 def _speed_unit(run: Run) -> tuple[float, str]:
@@ -71,16 +73,32 @@ def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
 
 def _mark_events(axes: list[Axes], summary: Summary) -> None:
     top, end_s = axes[0], summary["duration_s"]
-    for outage in summary["outages"]:
+    spans = [(x["from_s"], x["to_s"], f"{x['service']} down") for x in summary["outages"]]
+    spans += [(x["at_s"], x["until_s"], f"{x['action']} {x['target']}") for x in lasting(summary)]
+    for from_s, to_s, _ in spans[:MOST_SHADED]:
         for panel in axes[:-1]:
-            panel.axvspan(outage["from_s"], outage["to_s"] or end_s, color=ORANGE, alpha=0.1, lw=0)
+            panel.axvspan(from_s, to_s or end_s, color=ORANGE, alpha=0.1, lw=0)
     place: dict[str, Any] = {"transform": top.get_xaxis_transform(), "fontsize": 8}
-    for row, outage in enumerate(summary["outages"] if len(summary["outages"]) <= 8 else ()):
-        top.text(outage["from_s"], 0.93 - 0.08 * (row % 3), f" {outage['service']} down", **place)
+    for row, (from_s, _, name) in enumerate(
+        sorted(spans, key=lambda x: x[0]) if len(spans) <= 8 else ()
+    ):
+        top.text(from_s, 0.93 - 0.08 * (row % 3), f" {name:.40}", **place)
     for fault in summary["faults"] if len(summary["faults"]) <= 16 else ():
         top.text(fault["at_s"], 1.01, f"bus {fault['bus']}", ha="center", **place)
         for panel in axes:
             panel.axvline(fault["at_s"], color=GREY, linewidth=0.6, linestyle=":")
+
+
+def lie_scores(run: Run, traces: Traces) -> Figure:
+    figure = Figure((WIDTH_IN, 2.6))
+    panel = figure.subplots()
+    scores = traces.bound("max", "lie_score_pm", run.scenario.agent_names)
+    panel.plot(scores.index * traces.frames_per_bin / run.scenario.rate, scores.to_numpy(float))
+    threshold = run.scenario.control.lie_threshold_pm
+    panel.axhline(threshold, color=GREY, linestyle="--", label="threshold")
+    panel.set(xlabel="Time (s)", ylabel="Lie score (Pm)", ylim=(0, 0.32))
+    panel.legend(loc="upper left")
+    return figure
 
 
 def fault_detail(run: Run, fault: dict[str, Any], until_s: float) -> Figure:
@@ -142,10 +160,10 @@ def latency(run: Run, tally: Tally, traces: Traces) -> Figure:
     over_time.set_ylim(0, 1.2 * over_time.get_ylim()[1])
     over_time.legend(loc="upper left")
     for column, label, colour, style in (
-        ("latency_ms", "PMU to command", BLUE, "-"),
-        ("query_ms", "Pa query", ORANGE, "--"),
+        ("pmu_to_command", "PMU to command", BLUE, "-"),
+        ("pa_query", "Pa query", ORANGE, "--"),
     ):
-        if (values := tally.latencies_ms(column)).size:
+        if (values := tally.latencies.of(column)).size:
             slower = np.geomspace(1, 1 / values.size, 400)
             tail.semilogy(
                 np.quantile(values, 1 - slower, method="higher"),

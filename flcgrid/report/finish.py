@@ -7,6 +7,7 @@ import matplotlib
 from flcgrid.files import replace_file
 from flcgrid.record.folder import RunFolder
 from flcgrid.report import figures, headlines
+from flcgrid.report.latency import HOPS
 from flcgrid.report.run import Run
 from flcgrid.report.style import STYLE, render, to_svg
 from flcgrid.report.summary import Summary, summarise
@@ -34,6 +35,8 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
         if tally.recorded:
             drawn["timeline"] = figures.timeline(run, summary, traces)
             drawn["traffic"] = figures.traffic(summary)
+        if summary["latency_ms"]["pa_query"]["samples"]:
+            drawn["lies"] = figures.lie_scores(run, traces)
         if summary["latency_ms"]["pmu_to_command"]["p50"] is not None:
             drawn["latency"] = figures.latency(run, tally, traces)
         if showcase:
@@ -50,6 +53,7 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
         headlines=list(headlines.headlines(summary)),
         fault_name=headlines.fault_name,
         showcase=showcase,
+        hops=HOPS,
         svg=svg,
         story=[event for event in run.events if event["t_s"] and not event.get("quiet")],
         scenario=run.scenario.to_toml(),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from flcgrid import roster
 from flcgrid.errors import in_words
 from flcgrid.grid.case import PAPER_FAULTS
 from flcgrid.report.summary import Summary
@@ -39,6 +40,12 @@ def fault_name(fault: dict[str, Any]) -> str:
     return f"{names[0]} (bus {fault['bus']})" if names else f"bus {fault['bus']}"
 
 
+def lasting(summary: Summary) -> list[dict[str, Any]]:
+    """The attacks that are neither faults nor outages."""
+    others = (*roster.SERVICE_ACTIONS, "fault", "end")
+    return [each for each in summary["events"] if each["action"] not in others]
+
+
 def showcase(summary: Summary) -> dict[str, Any] | None:
     """The fault that says most about local control: the first without the centre, or the last."""
     faults: list[dict[str, Any]] = [
@@ -57,6 +64,11 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Outage", _outage(summary, outage)
     if len(summary["outages"]) > MOST_OUTAGES:
         yield "Outage", f"and {len(summary['outages']) - MOST_OUTAGES} more"
+    attacks = [each for each in lasting(summary) if each["confirmed"]]
+    for attack in attacks[:MOST_OUTAGES]:
+        yield "Attack", _attack(attack)
+    if len(attacks) > MOST_OUTAGES:
+        yield "Attack", f"and {len(attacks) - MOST_OUTAGES} more"
     for event in summary["events"]:
         if not event["confirmed"] and event["at_s"] < summary["duration_s"]:
             yield "No effect", f"{event['action']} {event['target']} at {event['at_s']:g} s"
@@ -68,9 +80,24 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Fault", _fault(fault)
         yield "Pa error", _error(fault)
     yield "Frames", _frames(summary)
+    dropped = sum((Counter(each["dropped"]) for each in summary["services"].values()), Counter())
+    if dropped:
+        yield (
+            "Dropped",
+            in_words(f"{n} {reason.replace('_', '-')}" for reason, n in dropped.items()),
+        )
+    if summary["lockstep"] and summary["wall_s"]:
+        speed = summary["duration_s"] / summary["wall_s"]
+        yield (
+            "Lockstep",
+            f"{speed:.1f} times real time, trajectory {summary['trajectory_sha256']:.12}",
+        )
     latency = summary["latency_ms"]["pmu_to_command"]
-    if latency["p50"] is not None:
-        yield "Latency", "PMU to command {p50:.1f} ms median, {p99:.1f} ms at p99".format(**latency)
+    if latency["max"]:
+        text = "PMU to command {p50:.1f} ms median, {p99:.1f} ms at p99" + ", {lost} lost" * bool(
+            latency["lost"]
+        )
+        yield "Latency", text.format(**latency) + ", simulated" * summary["lockstep"]
 
 
 def _grid(summary: Summary) -> str:
@@ -102,6 +129,17 @@ def _outage(summary: Summary, outage: dict[str, Any]) -> str:
         text += f". Back at {to_s:.2f} s"
         if returned := switches("cpfl", to_s, 5.0):
             text += f"; {len(returned)} on CPFL within {max(returned):.1f} s"
+    return text
+
+
+def _attack(attack: dict[str, Any]) -> str:
+    text = "{action} {target} from {at_s:g} s: {effect}".format(**attack)
+    if count := attack["switched"]:
+        text += (
+            f"; {count} agent{'s' * (count > 1)} on FLC within {1000 * attack['failover_s']:.0f} ms"
+        )
+    if attack["recovery_s"] is not None:
+        text += f", and back {attack['recovery_s']:.1f} s after its end"
     return text
 
 

@@ -2,27 +2,24 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 import flcgrid
 from flcgrid import roster
 from flcgrid.record.events import Event
+from flcgrid.report.attacks import outcomes
+from flcgrid.report.latency import HOPS
 from flcgrid.report.run import Run
 from flcgrid.report.tally import Stretch, Tally
-from flcgrid.scenario.schema import FaultEvent
+from flcgrid.report.usage import usage
 
 type Summary = dict[str, Any]
 
 FORMAT = 1
-LINKS = ("pmu", "command", "pa_query", "learning", "breakers")
 
 
 def summarise(run: Run, tally: Tally) -> Summary:
-    scenario, usage = run.scenario, list(run.folder.read_usage().values())
+    scenario = run.scenario
     status, instants = _status(run), _instants(run, tally)
     ended, started, lost = run.of_kind("end"), run.of_kind("start"), run.of_kind("lost")
     duration_s = ended[-1]["t_s"] if ended else instants / scenario.rate
@@ -38,14 +35,18 @@ def summarise(run: Run, tally: Tally) -> Summary:
         "preset": scenario.preset,
         "seed": scenario.seed,
         "rate": scenario.rate,
+        "lockstep": scenario.lockstep,
+        "security": scenario.security,
         "local_controllers": {
             name: scenario.local_controller(name) for name in scenario.agent_names
         },
         "duration_s": duration_s,
         "startup_s": round(started[0]["unix_s"] - launched_unix_s, 3) if started else None,
-        "cpu_s": round(sum(life["cpu_s"] for life in usage), 3),
+        "wall_s": round(ended[-1]["unix_s"] - started[0]["unix_s"], 3)
+        if ended and started
+        else None,
         "plant_stalled_s": round(sum(event["stall_s"] for event in run.of_kind("stall")), 3),
-        "trajectory_sha256": tally.trajectory_sha256,
+        "trajectory_sha256": ended[-1].get("trajectory") if ended else None,
         "frames": _frames(run, tally, instants, gaps),
         "gaps": [{"from_s": a / scenario.rate, "to_s": (b + 1) / scenario.rate} for a, b in gaps],
         "switches": [
@@ -54,25 +55,17 @@ def summarise(run: Run, tally: Tally) -> Summary:
         ],
         "faults": _faults(run, tally),
         "losses": [_pick(event, "t_s", "verdict") for event in lost],
-        "events": list(_planned(run)),
+        "events": outcomes(run),
         "outages": [
             {"service": each.service, "cause": each.cause, "from_s": each.from_s}
             | {"to_s": each.to_s if math.isfinite(each.to_s) else None}
             for each in run.outages
         ],
-        "latency_ms": {
-            "pmu_to_command": _spread(tally.latencies_ms("latency_ms")),
-            "pa_query": _spread(tally.latencies_ms("query_ms")),
-        },
-        "links": {
-            link: {
-                name: sum(life["links"].get(link, (0, 0))[i] for life in usage)
-                for i, name in enumerate(("messages", "bytes"))
-            }
-            for link in LINKS
-        },
+        "latency_ms": {hop: tally.latencies.spread(hop) for hop in HOPS},
+        **usage(run),
         "learning": {
             "model": scenario.model_kind,
+            "strategy": scenario.learning.strategy,
             "refusals": dict(Counter(event["guard"] for event in run.of_kind("refusal"))),
             "rounds": [
                 _pick(event, "round", "t_s", "clients", "loss", "seconds")
@@ -155,32 +148,3 @@ def _faults(run: Run, tally: Tally) -> list[dict[str, Any]]:
             }
         )
     return faults
-
-
-def _planned(run: Run) -> Iterator[dict[str, Any]]:
-    """The scenario's events, and whether the effect of each was seen."""
-    seen = {(each["at_s"], "fault", f"bus {each['bus']}"): each for each in run.of_kind("fault")}
-    seen |= {(each["at_s"], each["action"], each["target"]): each for each in run.of_kind("action")}
-    last_ready_s = {each["service"]: each["t_s"] for each in run.of_kind("ready")}
-    for planned in sorted(run.scenario.events, key=lambda each: each.at_s):
-        target = f"bus {planned.bus}" if isinstance(planned, FaultEvent) else planned.target
-        event = seen.get((planned.at_s, planned.action, target))
-        confirmed = event is not None and event.get("confirmed", True)
-        if event and planned.action == "restart":
-            confirmed = last_ready_s.get(target, -1) >= event["t_s"]
-        yield {
-            "at_s": planned.at_s,
-            "action": planned.action,
-            "target": target,
-            "confirmed": confirmed,
-            "t_s": event and event["t_s"],
-        }
-
-
-def _spread(values: NDArray[np.float32]) -> dict[str, float | None]:
-    names = ("p50", "p99", "max")
-    if not values.size:
-        return dict.fromkeys(names)
-    return dict(
-        zip(names, (round(float(x), 3) for x in np.percentile(values, [50, 99, 100])), strict=True)
-    )

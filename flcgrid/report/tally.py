@@ -1,14 +1,13 @@
 """Counts, latencies and errors, gathered in one pass over a run's table."""
 
-import hashlib
 import math
 from collections import defaultdict
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from flcgrid.arrays import FloatArray, IntArray
+from flcgrid.report.latency import Latencies
 from flcgrid.report.run import Run
 
 type Stretch = tuple[int, int]  # the first and last of consecutive frames
@@ -36,8 +35,7 @@ class Tally:
         self.from_central = self.late = 0
         self.recorded: list[Stretch] = []
         self.without_command: defaultdict[str, list[Stretch]] = defaultdict(list)
-        self._latencies: defaultdict[str, list[NDArray[np.float32]]] = defaultdict(list)
-        self._digest = hashlib.sha256()
+        self.latencies = Latencies(1 / run.scenario.rate, run.scenario.control.deadline_s)
 
     def add(self, part: pd.DataFrame) -> None:
         self.from_central += int((part["source"] == "central").sum())
@@ -45,9 +43,7 @@ class Tally:
         extend_stretches(self.recorded, np.unique(part["frame"].to_numpy()))
         for agent, rows in part[part["command_pu"].isna()].groupby("agent"):
             extend_stretches(self.without_command[str(agent)], rows["frame"].to_numpy())
-        for column in ("latency_ms", "query_ms"):
-            self._latencies[column].append(part[column].dropna().to_numpy(np.float32))
-        self._digest.update(part[["delta_rad", "omega_pu"]].to_numpy("<f8").tobytes(order="C"))
+        self.latencies.add(part)
         if self.window_from_s.size:
             self._add_to_faults(part)
 
@@ -68,10 +64,3 @@ class Tally:
                 terms[f"{scope} {estimate}"] = squared.where(counted, 0.0)
         for name, values in terms.items():
             np.add.at(self.by_fault[name], fault[inside], values.to_numpy(float)[inside])
-
-    def latencies_ms(self, column: str) -> NDArray[np.float32]:
-        return np.concatenate([np.empty(0, np.float32), *self._latencies[column]])
-
-    @property
-    def trajectory_sha256(self) -> str:
-        return self._digest.hexdigest()

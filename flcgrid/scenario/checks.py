@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from flcgrid import roster
-from flcgrid.errors import InputError, suggest
+from flcgrid.attacks.targets import agents_in, items, links_in
+from flcgrid.errors import InputError, in_words, suggest
 from flcgrid.grid.network import fault_places
-from flcgrid.scenario.schema import FaultEvent, Place, Recurring, Scenario, ServiceEvent
+from flcgrid.scenario import events
+from flcgrid.scenario.events import Event, FaultEvent, Place, ServiceEvent
+from flcgrid.scenario.schema import Recurring, Scenario
 
 # For each action, the states that its target may be in, and the state that it leaves.
 _TRANSITIONS = {
@@ -15,6 +18,13 @@ _TRANSITIONS = {
     "restart": ({"running", "frozen", "dead"}, "running"),
     "freeze": ({"running"}, "frozen"),
     "resume": ({"frozen"}, "running"),
+}
+# Without one of these keys, an attack would do nothing.
+_SIZES = {
+    "impair": ("delay_s", "jitter_s", "loss", "bandwidth_bps"),
+    "spoof": ("bias", "ramp", "noise", "clock_shift_s"),
+    "false-breakers": ("open", "hide"),
+    "false-pa": ("bias_pm", "ramp_pm_s"),
 }
 
 
@@ -43,19 +53,20 @@ def check(scenario: Scenario, source: str) -> None:
 
     states = dict.fromkeys(scenario.service_names, "running")
     open_until_s: dict[int, float] = {}
-    for number, event in sorted(enumerate(scenario.events, 1), key=lambda pair: pair[1].at_s):
+    steps = [
+        (number, event, step)
+        for number, event in enumerate(scenario.events, 1)
+        for step in (event.steps() if isinstance(event, ServiceEvent) else [event])
+    ]
+    for number, event, step in sorted(steps, key=lambda each: each[2].at_s):
         with at(f"{source}, event {number}"):
-            if event.at_s >= scenario.duration_s:
-                raise InputError(
-                    f"at_s is {event.at_s:g}, but the run ends at {scenario.duration_s:g} s. "
-                    "Raise duration_s."
-                )
+            check_event(scenario, event)
             if states[roster.PLANT] == "dead":
                 raise InputError("it comes after the plant is killed, which ends the run.")
-            if isinstance(event, FaultEvent):
-                _check_fault(scenario, event, open_until_s)
-            else:
-                _check_action(event, states)
+            if isinstance(step, FaultEvent):
+                _check_line_is_in(scenario, step, open_until_s)
+            elif isinstance(step, ServiceEvent):
+                _check_transition(step, states)
     if states[roster.PLANT] == "frozen":
         raise InputError(f"{source}: the plant is frozen and never resumed, so time would stop.")
 
@@ -107,12 +118,50 @@ def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
         raise InputError("a scenario has either recurring faults or fault events, not both.")
 
 
-def _check_fault(scenario: Scenario, event: FaultEvent, open_until_s: dict[int, float]) -> None:
+def check_event(scenario: Scenario, event: Event) -> None:
+    """What can be told without the other events."""
+    if event.at_s >= scenario.duration_s:
+        raise InputError(
+            f"at_s is {event.at_s:g}, but the run ends at {scenario.duration_s:g} s. "
+            "Raise duration_s."
+        )
+    match event:
+        case FaultEvent():
+            _check_fault(scenario, event)
+        case ServiceEvent():
+            _check_action(scenario, event)
+        case events.Impair() | events.Cut():
+            links_in(event.target, scenario.agent_names)
+        case events.FalseBreakers():
+            list(map(scenario.case.branch_index, items(event.open)))
+        case events.LoadStep():
+            scenario.case.bus_index(event.bus)
+        case events.Poison() if not scenario.learning.enabled:
+            raise InputError("there are no updates to poison, because learning is not enabled.")
+        case (
+            events.Spoof()
+            | events.Replay()
+            | events.FalsePa()
+            | events.Poison()
+            | events.StorageOut()
+        ):
+            agents_in(event.target, scenario.agent_names)
+    if (keys := _SIZES.get(event.action)) and not event.model_fields_set & set(keys):
+        raise InputError(f"{event.action} needs {in_words(keys, 'or')}.")
+
+
+def _check_fault(scenario: Scenario, event: FaultEvent) -> None:
     branch = _check_place(scenario, event)
     if event.reclose_after_s is not None:
         if branch is None:
             raise InputError("reclose_after_s needs a line to reclose. Add trip.")
         _check_reclosing(event.clear_after_s, event.reclose_after_s)
+
+
+def _check_line_is_in(
+    scenario: Scenario, event: FaultEvent, open_until_s: dict[int, float]
+) -> None:
+    branch = _check_place(scenario, event)
     if branch is not None:
         if open_until_s.get(branch, 0) > event.at_s:
             raise InputError(
@@ -122,11 +171,18 @@ def _check_fault(scenario: Scenario, event: FaultEvent, open_until_s: dict[int, 
         open_until_s[branch] = event.at_s + (event.reclose_after_s or math.inf)
 
 
-def _check_action(event: ServiceEvent, states: dict[str, str]) -> None:
-    if event.target not in states:
-        raise InputError(f"there is no service '{event.target}'. {suggest(event.target, states)}")
-    if (event.action, event.target) == ("restart", roster.PLANT):
+def _check_action(scenario: Scenario, event: ServiceEvent) -> None:
+    if event.target not in (names := scenario.service_names):
+        raise InputError(f"there is no service '{event.target}'. {suggest(event.target, names)}")
+    if event.for_s and event.action not in ("kill", "freeze"):
+        raise InputError(f"for_s belongs to kill and freeze, not to {event.action}.")
+    if event.target == roster.PLANT and any(step.action == "restart" for step in event.steps()):
         raise InputError("the plant cannot be restarted, because its death ends the run.")
+    if event.target == roster.PLANT and scenario.lockstep:
+        raise InputError("in lockstep the plant keeps the time, so it cannot be killed or frozen.")
+
+
+def _check_transition(event: ServiceEvent, states: dict[str, str]) -> None:
     allowed, after = _TRANSITIONS[event.action]
     if states[event.target] not in allowed:
         raise InputError(

@@ -1,17 +1,20 @@
 """Reads a scenario file, fills in every default, and refuses one that cannot run."""
 
+import json
 import re
 import tomllib
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from flcgrid.errors import InputError, in_words
+from flcgrid.grid.case import PAPER_FAULTS
 from flcgrid.learning.choice import SHIPPED, UNTRAINED
 from flcgrid.presets import PRESETS
-from flcgrid.scenario.checks import at, check
+from flcgrid.scenario.checks import at, check, check_event
+from flcgrid.scenario.events import Event, Table
 from flcgrid.scenario.messages import explain
 from flcgrid.scenario.schema import Basics, Scenario
 
@@ -32,10 +35,17 @@ def find_scenario(name: str) -> Path:
     return shipped[name]
 
 
-def load_scenario(path: Path, model: str | None = None, **overrides: object) -> Scenario:
-    """`overrides` replace top-level keys, where not None. A new duration drops later events."""
+def load_scenario(
+    path: Path, model: str | None = None, changes: dict[str, Any] | None = None, **overrides: object
+) -> Scenario:
+    """`overrides` replace top-level keys, where not None. A new duration drops later events.
+
+    `changes` replace any key, named as in `control.fallback` or `events.2.delay_s`.
+    """
     with at(path.name):
         keys = _read(path)
+        for name, value in (changes or {}).items():
+            _change(keys, name, value)
     given = {key: value for key, value in overrides.items() if value is not None}
     _validate(Basics, given, "command line")
     keys |= given
@@ -44,6 +54,8 @@ def load_scenario(path: Path, model: str | None = None, **overrides: object) -> 
     scenario = _validate(Scenario, keys, path.name)
     source, folder = (model, Path()) if model else (scenario.learning.model, path.parent)
     word = source.strip().lower()
+    if not (model or scenario.learning.enabled or "model" in scenario.learning.model_fields_set):
+        word = scenario.need.default()  # as `simulate` has it, since nothing will be learned
     scenario = scenario.starting_from(
         word if word in (SHIPPED, UNTRAINED) else str((folder / source).absolute())
     )
@@ -53,6 +65,50 @@ def load_scenario(path: Path, model: str | None = None, **overrides: object) -> 
         scenario = scenario.model_copy(update={"events": events})
     check(scenario, path.name)
     return scenario
+
+
+def _change(keys: dict[str, Any], name: str, value: object) -> None:
+    *path, last = name.strip().lower().split(".")
+    table: Any = keys
+    for part in path:
+        if isinstance(table, dict):
+            table = table.setdefault(part, {})
+        elif isinstance(table, list) and part.isdecimal() and 1 <= int(part) <= len(table):
+            table = table[int(part) - 1]
+        else:
+            table = None
+    if not isinstance(table, dict):
+        raise InputError(f"there is nothing to set at {name}. Events count from 1: events.1.at_s")
+    table |= _tidy({last: value})
+
+
+class _Events(Table):
+    events: list[Event]
+
+
+_EVENT: TypeAdapter[Event] = TypeAdapter(Event)
+
+
+def read_event(text: str) -> Event:
+    """One that has been checked before."""
+    return _EVENT.validate_json(text)
+
+
+def load_event(text: str, scenario: Scenario, at_s: float) -> Event:
+    """An event in JSON, for a running scenario. `at_s` is its default time."""
+    try:
+        keys = {"at_s": at_s} | _tidy(json.loads(text))
+        if keys.get("action") == "fault":
+            keys.setdefault("clear_after_s", PRESETS[scenario.preset].clear_after_s)
+            if place := PAPER_FAULTS.get(str(keys.get("bus")).upper()):
+                keys = {"trip": place[1]} | keys | {"bus": place[0]}
+        (event,) = _Events.model_validate({"events": [keys]}).events
+    except ValidationError as error:
+        raise InputError(explain(error)[1]) from None
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("an order must be one JSON object.") from None
+    check_event(scenario, event)
+    return event
 
 
 def _read(path: Path) -> dict[str, Any]:

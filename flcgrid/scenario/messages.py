@@ -1,7 +1,6 @@
 """A validation error, in the words of the file that the user wrote."""
 
 from inspect import signature
-from typing import get_args
 
 from pydantic import ValidationError
 
@@ -9,15 +8,15 @@ from flcgrid.errors import suggest
 from flcgrid.learning.guards import Guards
 from flcgrid.realism import Realism
 from flcgrid.scenario import schema
+from flcgrid.scenario.events import KINDS, Place
 
-_ACTIONS = ["fault", *get_args(schema.ServiceAction.__value__)]
 _TABLES: dict[str | int, type] = {
     "control": schema.Control,
     "guards": Guards,
     "learning": schema.Learning,
     "realism": Realism,
     "recurring": schema.Recurring,
-    "on_failover": schema.Place,
+    "on_failover": Place,
 }
 
 
@@ -29,7 +28,7 @@ def explain(error: ValidationError) -> tuple[str, str]:
     table: type = schema.Scenario
     if path[0] == "events" and len(path) > 1:
         place, key = f"event {int(path[1]) + 1}", str(path[3]) if len(path) > 3 else "it"
-        table = schema.FaultEvent if path[2:3] == ("fault",) else schema.ServiceEvent
+        table = KINDS[str(path[2])] if len(path) > 2 else table
     else:
         *parents, key = (part for part in path if isinstance(part, str))
         place = f"[{'.'.join(parents)}]" if parents else ""
@@ -42,10 +41,10 @@ def explain(error: ValidationError) -> tuple[str, str]:
         case "missing":
             cause = f"{key} is missing."
         case "union_tag_not_found":
-            cause = f"action is missing. {suggest('', _ACTIONS)}"
+            cause = f"action is missing. {suggest('', KINDS)}"
         case "union_tag_invalid":
             action = str(given["action"])
-            cause = f"unknown action '{action}'. {suggest(action, _ACTIONS)}"
+            cause = f"unknown action '{action}'. {suggest(action, KINDS)}"
         case "too_long":
             cause = f"there are {len(given)} {key}, and the limit is {schema.MAX_EVENTS}."
         case "model_type" | "model_attributes_type" | "dict_type" | "dataclass_type":

@@ -1,54 +1,26 @@
 """Every key of a scenario file, with its range. docs/scenarios.md explains them."""
 
 import math
-from typing import Annotated, Literal
+from typing import Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from flcgrid import roster
 from flcgrid.grid.case import Case, ieee39
 from flcgrid.learning.choice import UNTRAINED, Need
 from flcgrid.learning.guards import Guards
 from flcgrid.learning.model import Model, ModelKind
-from flcgrid.presets import FAULT_REACTANCE_PU, PresetName
+from flcgrid.learning.strategies import PROXIMAL_MU, TOLERATED, StrategyName
+from flcgrid.presets import PresetName
 from flcgrid.realism import IDEAL, Realism
+from flcgrid.scenario.events import Event, Place, ServiceEvent, Span, Table
 
 MAX_EVENTS = 10_000
 
 type LocalController = Literal["none", "dpfl", "observer", "terminal", "flc", "flc-paper"]
 type Controller = Literal["cpfl", LocalController]
 type Fallback = Literal[LocalController, "zero", "hold", "late"]
-type ServiceAction = Literal["kill", "restart", "freeze", "resume"]
-
-Instant = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
-Span = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Place(Table):
-    bus: int
-    trip: str | None = None
-
-
-class FaultEvent(Place):
-    action: Literal["fault"]
-    at_s: Instant
-    clear_after_s: Span
-    reclose_after_s: Span | None = None  # from the fault's start, like `clear_after_s`
-    reactance_pu: float = Field(FAULT_REACTANCE_PU, ge=1e-9, allow_inf_nan=False)
-
-
-class ServiceEvent(Table):
-    action: ServiceAction
-    at_s: Instant
-    target: str
-
-
-Event = Annotated[FaultEvent | ServiceEvent, Field(discriminator="action")]
 
 
 class Recurring(Table):
@@ -57,7 +29,7 @@ class Recurring(Table):
     every_s: float = Field(8.0, ge=1, le=1e9, allow_inf_nan=False)
     clear_after_s: Span
     reclose_after_s: Span = 4.0
-    avoid: list[str] = []  # lines that are never drawn
+    avoid: list[str] = Field([])  # lines that are never drawn
     on_failover: Place | None = None  # the first fault after every agent has left the centre
 
 
@@ -73,6 +45,7 @@ class Control(Choice):
     misses: int = Field(3, ge=1)
     recovery_frames: int = Field(ge=1)
     watchdog_s: float = Field(gt=0, le=10, allow_inf_nan=False)
+    lie_threshold_pm: float = Field(0.1, gt=0, lt=0.3, allow_inf_nan=False)
 
 
 class Learning(Table):
@@ -83,6 +56,9 @@ class Learning(Table):
     steps: int = Field(10, ge=1, le=10_000)
     learning_rate: float = Field(1e-3, gt=0, le=1, allow_inf_nan=False)
     half_life_rounds: float = Field(20.0, gt=0)  # of `flc`'s learning rate, between disturbances
+    strategy: StrategyName = "fedavg"
+    tolerated: float = Field(TOLERATED, ge=0, lt=0.5, allow_inf_nan=False)
+    proximal_mu: float = Field(PROXIMAL_MU, gt=0, le=1000, allow_inf_nan=False)
 
 
 class Basics(Table):
@@ -92,11 +68,13 @@ class Basics(Table):
     seed: int = Field(1, ge=0, lt=2**63)
     preset: PresetName = "physical"
     rate: float = Field(60.0, ge=5, le=1000, allow_inf_nan=False)  # frames/s
+    lockstep: bool = False
+    security: bool = True
 
 
 class Scenario(Basics):
     control: Control
-    agents: dict[str, Choice] = {}
+    agents: dict[str, Choice] = Field({})
     realism: Realism = IDEAL
     learning: Learning = Learning()
     guards: Guards = Guards()
@@ -119,6 +97,11 @@ class Scenario(Basics):
     def service_names(self) -> list[str]:
         return roster.service_names(len(self.case.machines.names))
 
+    @property
+    def service_actions(self) -> list[ServiceEvent]:
+        planned = (event for event in self.events if isinstance(event, ServiceEvent))
+        return sorted((step for each in planned for step in each.steps()), key=lambda x: x.at_s)
+
     def choice(self, agent: str) -> Choice:
         return self.agents.get(agent, self.control)
 
@@ -132,9 +115,12 @@ class Scenario(Basics):
         literal = "flc-paper" in map(self.local_controller, self.agent_names)
         return "flc-paper" if literal else "flc"
 
+    @property
+    def need(self) -> Need:
+        return Need(self.model_kind, self.case.name, self.preset, self.rate)
+
     def start_model(self) -> Model:
-        need = Need(self.model_kind, self.case.name, self.preset, self.rate)
-        return need.load(self.learning.model, self.seed)
+        return self.need.load(self.learning.model, self.seed)
 
     def starting_from(self, model: str) -> "Scenario":
         learning = self.learning.model_copy(update={"model": model})

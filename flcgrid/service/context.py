@@ -11,20 +11,21 @@ import secrets
 import sys
 import threading
 import time
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from flcgrid import roster
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.errors import InputError
 from flcgrid.links.clock import PlantTime
+from flcgrid.links.shaper import Shaper
 from flcgrid.links.telemetry import PERIOD_S, BeaconReceiver, TelemetrySender, frames_per_beacon
-from flcgrid.links.traffic import Meter
 from flcgrid.record.events import Event, make_event, plain_line
+from flcgrid.scenario.load import read_event
 from flcgrid.service.settings import Settings
+from flcgrid.service.usage import Usage
 from flcgrid.wire.telemetry_pb2 import AgentRow, Beacon, PlantRow, Telemetry
 
 HEALTH_FILE_EVERY_S = 2.0
@@ -35,11 +36,14 @@ class Service:
         self.name, self.settings, self.scenario = name, settings, settings.scenario
         if name not in self.scenario.service_names:
             raise InputError(f"{self.scenario.case.name} has no service {name}.")
-        self.time = PlantTime()
+        self.gate = settings.gate(name)
+        self.time = PlantTime(stepped=self.scenario.lockstep)
+        self.timeline = Timeline(self.scenario, self.event)
+        self.usage = Usage(name, settings.addresses)
         self.run_id = ""
         self.stopping = threading.Event()
         self.running = threading.Event()  # frames are flowing
-        self.meters: defaultdict[str, Meter] = defaultdict(Meter)
+        self.meters = self.usage.meters
         self.plant_rows: deque[PlantRow] = deque()
         self.agent_rows: deque[AgentRow] = deque()
         self.models: deque[tuple[int, bytes]] = deque()  # with each one's round
@@ -50,9 +54,7 @@ class Service:
         self._unsent_events: deque[str] = deque(maxlen=10_000)
         self._joined, self._closing = threading.Event(), threading.Event()
         self._ready = self._loop_ran = False
-        self._cpu_from_s = self._cpu_used_s = 0.0
-        self._helper: psutil.Process | None = None
-        self._helpers_cpu_s: dict[int, float] = {}
+        self._orders: dict[int, str] = {}
         self._healthy_at = -HEALTH_FILE_EVERY_S
         self._thread = threading.Thread(target=self._keep_house, daemon=True)
         self._thread.start()
@@ -75,10 +77,8 @@ class Service:
         when_s = self.time.now_s() if t_s is None else t_s
         self._events.append(make_event(self.name, kind, message, when_s, **details))
 
-    def count_cpu_of(self, pid: int) -> None:
-        """Count a helper process's CPU time as ours."""
-        with suppress(psutil.Error):
-            self._helper = psutil.Process(pid)
+    def shaper(self, source: str, destination: str, link: str) -> Shaper:
+        return Shaper((source, destination), self.timeline, self.scenario.seed, self.meters[link])
 
     def healthy(self) -> None:
         """The service's own loop calls this. A container's health check watches the result."""
@@ -89,8 +89,8 @@ class Service:
         self._thread.join(timeout=3)
 
     def _keep_house(self) -> None:
-        beacons = BeaconReceiver(self.settings.addresses.beacon)
-        monitor = TelemetrySender(self.settings.addresses.monitor)
+        beacons = BeaconReceiver(self.settings.addresses.beacon, self.gate)
+        monitor = TelemetrySender(self.settings.addresses.monitor, self.gate)
         # Each service takes a frame of its own, because all at once would spill into the next one.
         names, rate = self.scenario.service_names, self.scenario.rate
         turn = names.index(self.name) % max(1, frames_per_beacon(rate) - 1)
@@ -99,7 +99,7 @@ class Service:
             if beacon := beacons.newest(timeout_s=1.5 * PERIOD_S):
                 self._follow(beacon)
             self._print_events()
-            if self.running.is_set():
+            if self.running.is_set() and not self.scenario.lockstep:
                 self._closing.wait(turn / rate)
             for chore in self.chores:
                 chore()
@@ -114,9 +114,11 @@ class Service:
             # A new plant is a new run, and nothing may carry over from the old one.
             os.execv(sys.executable, sys.orig_argv)
         self.run_id = beacon.run_id
-        self._joined.set()
+        if self.name != roster.PLANT and (orders := dict(beacon.orders)) != self._orders:
+            self._orders = orders
+            self.timeline.ordered({number: read_event(text) for number, text in orders.items()})
         if beacon.phase == Beacon.WAITING:
-            self._cpu_from_s = self._cpu_s()
+            self.usage.start_afresh()
         elif beacon.phase == Beacon.RUNNING:
             self.time.heard(beacon.t_s)
             self.running.set()
@@ -124,12 +126,7 @@ class Service:
                 _print(json.dumps({"kind": "tick", "t_s": self.time.now_s()}))
         else:
             self.stopping.set()
-
-    def _cpu_s(self) -> float:
-        with suppress(psutil.Error):
-            if helper := self._helper:
-                self._helpers_cpu_s[helper.pid] = sum(helper.cpu_times()[:2])
-        return time.process_time() + sum(self._helpers_cpu_s.values())
+        self._joined.set()
 
     def _touch_health_file(self) -> None:
         path = os.environ.get("FLCGRID_HEALTH_FILE")
@@ -147,24 +144,20 @@ class Service:
     def _report(self, monitor: TelemetrySender, last: bool) -> None:
         if not (self._ready and self.run_id):
             return
-        if self.running.is_set():
-            self._cpu_used_s = self._cpu_s() - self._cpu_from_s
         report = Telemetry(
             run_id=self.run_id,
             service=self.name,
             life=self._life,
             t_s=self.time.now_s(),
             last=last,
-            cpu_s=self._cpu_used_s,
-            links={
-                link: Telemetry.Traffic(messages=meter.messages, bytes=meter.bytes)
-                for link, meter in list(self.meters.items())
-            },
+            dropped=dict(self.gate.dropped),
             events=_take(self._unsent_events),
             plant_rows=_take(self.plant_rows),
             agent_rows=_take(self.agent_rows),
             models=dict(_take(self.models)),
         )
+        if self.running.is_set():
+            self.usage.fill(report)
         monitor.send(report)
 
 

@@ -7,5 +7,9 @@ from flcgrid.wire.grid_pb2 import Hello
 
 def greet_plant(service: Service) -> None:
     """Tell the plant that we are ready, until frames begin."""
-    plant = PeerEnd(service.settings.addresses.plant, service.name, Hello)
-    service.chores.append(lambda: None if service.running.is_set() else plant.hello(service.run_id))
+    plant = PeerEnd(service.settings.addresses.plant, service.gate, Hello)
+    # In lockstep the plant also waits for a service that has been restarted.
+    always = service.scenario.lockstep
+    service.chores.append(
+        lambda: plant.hello(service.run_id) if always or not service.running.is_set() else None
+    )

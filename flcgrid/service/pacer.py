@@ -39,7 +39,7 @@ def between_frames(
                 return
             time.sleep(rest_s)
 
-    active = True
+    active = not run_time.stepped  # in lockstep nothing can be late
     signal.signal(signal.SIGALRM, rest)
     rest()
     try:

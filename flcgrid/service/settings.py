@@ -7,7 +7,10 @@ from typing import Self
 
 from platformdirs import user_state_path
 
+from flcgrid.errors import InputError
 from flcgrid.links.addresses import Addresses
+from flcgrid.links.gate import Gate
+from flcgrid.links.keys import keys_folder, load_keys
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.scenario.schema import Scenario
 
@@ -27,6 +30,16 @@ class Settings:
     addresses: Addresses
     state: Path  # what a service needs again after a restart
     supervised: bool  # `flcgrid up` reads this service's output and holds its input open
+
+    def gate(self, name: str) -> Gate:
+        if not self.scenario.security:
+            return Gate(name, None)
+        if not (keys := load_keys(keys_folder(), name)):
+            raise InputError(
+                f"{name} has no keys in {keys_folder()}. Make them with `flcgrid keys`, "
+                "and name their folder in FLCGRID_KEYS."
+            )
+        return Gate(name, keys)
 
     @classmethod
     def from_environment(cls) -> Self:

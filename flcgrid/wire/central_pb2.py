@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66lcgrid/wire/central.proto\x12\x07\x66lcgrid\">\n\x07PaQuery\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x16\n\tangle_rad\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_angle_rad\"_\n\x08PaAnswer\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x1c\n\x0f\x61\x63\x63\x65lerating_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nswitchings\x18\x03 \x01(\rB\x12\n\x10_accelerating_pu29\n\x07\x43\x65ntral\x12.\n\x03\x41sk\x12\x10.flcgrid.PaQuery\x1a\x11.flcgrid.PaAnswer(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66lcgrid/wire/central.proto\x12\x07\x66lcgrid\">\n\x07PaQuery\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x16\n\tangle_rad\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_angle_rad\"\x81\x01\n\x08PaAnswer\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x1c\n\x0f\x61\x63\x63\x65lerating_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nswitchings\x18\x03 \x01(\r\x12\x14\n\x07held_ms\x18\x04 \x01(\x02H\x01\x88\x01\x01\x42\x12\n\x10_accelerating_puB\n\n\x08_held_ms29\n\x07\x43\x65ntral\x12.\n\x03\x41sk\x12\x10.flcgrid.PaQuery\x1a\x11.flcgrid.PaAnswer(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,8 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PAQUERY']._serialized_start=39
   _globals['_PAQUERY']._serialized_end=101
-  _globals['_PAANSWER']._serialized_start=103
-  _globals['_PAANSWER']._serialized_end=198
-  _globals['_CENTRAL']._serialized_start=200
-  _globals['_CENTRAL']._serialized_end=257
+  _globals['_PAANSWER']._serialized_start=104
+  _globals['_PAANSWER']._serialized_end=233
+  _globals['_CENTRAL']._serialized_start=235
+  _globals['_CENTRAL']._serialized_end=292
 # @@protoc_insertion_point(module_scope)

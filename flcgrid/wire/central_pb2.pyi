@@ -49,24 +49,33 @@ class PaAnswer(_message.Message):
     FRAME_FIELD_NUMBER: _builtins.int
     ACCELERATING_PU_FIELD_NUMBER: _builtins.int
     SWITCHINGS_FIELD_NUMBER: _builtins.int
+    HELD_MS_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     accelerating_pu: _builtins.float
     """Pa = Pm - Pe at the frame's instant, per unit on the system base."""
     switchings: _builtins.int
     """Differs between two frames if the network changed between them."""
+    held_ms: _builtins.float
+    """From the query's arrival until this answer left, on the centre's clock."""
     def __init__(
         self,
         *,
         frame: _builtins.int = ...,
         accelerating_pu: _builtins.float | None = ...,
         switchings: _builtins.int = ...,
+        held_ms: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_accelerating_pu", b"_accelerating_pu", "accelerating_pu", b"accelerating_pu"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_accelerating_pu", b"_accelerating_pu", "_held_ms", b"_held_ms", "accelerating_pu", b"accelerating_pu", "held_ms", b"held_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accelerating_pu", b"_accelerating_pu", "accelerating_pu", b"accelerating_pu", "frame", b"frame", "switchings", b"switchings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_accelerating_pu", b"_accelerating_pu", "_held_ms", b"_held_ms", "accelerating_pu", b"accelerating_pu", "frame", b"frame", "held_ms", b"held_ms", "switchings", b"switchings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__accelerating_pu: _TypeAlias = _typing.Literal["accelerating_pu"]  # noqa: Y015
     _WhichOneofArgType__accelerating_pu: _TypeAlias = _typing.Literal["_accelerating_pu", b"_accelerating_pu"]  # noqa: Y015
+    _WhichOneofReturnType__held_ms: _TypeAlias = _typing.Literal["held_ms"]  # noqa: Y015
+    _WhichOneofArgType__held_ms: _TypeAlias = _typing.Literal["_held_ms", b"_held_ms"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__accelerating_pu) -> _WhichOneofReturnType__accelerating_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__held_ms) -> _WhichOneofReturnType__held_ms | None: ...
 
 Global___PaAnswer: _TypeAlias = PaAnswer  # noqa: Y015

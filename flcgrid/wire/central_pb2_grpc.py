@@ -46,6 +46,7 @@ class CentralServicer:
 
     def Ask(self, request_iterator, context):
         """One long-lived stream for each agent, which names itself in the "agent" metadata key.
+        With security on, that must be the name in its certificate.
         A frame is answered once every agent has asked about it, and otherwise not at all.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

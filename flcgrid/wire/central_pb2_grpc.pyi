@@ -35,6 +35,7 @@ class CentralStub:
     def __new__(cls, channel: _aio.Channel) -> CentralAsyncStub: ...
     Ask: _grpc.StreamStreamMultiCallable[_central_pb2.PaQuery, _central_pb2.PaAnswer]
     """One long-lived stream for each agent, which names itself in the "agent" metadata key.
+    With security on, that must be the name in its certificate.
     A frame is answered once every agent has asked about it, and otherwise not at all.
     """
 
@@ -43,6 +44,7 @@ class CentralAsyncStub(CentralStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Ask: _aio.StreamStreamMultiCallable[_central_pb2.PaQuery, _central_pb2.PaAnswer]  # type: ignore[assignment]
     """One long-lived stream for each agent, which names itself in the "agent" metadata key.
+    With security on, that must be the name in its certificate.
     A frame is answered once every agent has asked about it, and otherwise not at all.
     """
 
@@ -54,6 +56,7 @@ class CentralServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_central_pb2.PaAnswer], _abc.AsyncIterator[_central_pb2.PaAnswer]]:
         """One long-lived stream for each agent, which names itself in the "agent" metadata key.
+        With security on, that must be the name in its certificate.
         A frame is answered once every agent has asked about it, and otherwise not at all.
         """
 

@@ -25,33 +25,43 @@ _sym_db = _symbol_database.Default()
 from flcgrid.wire import grid_pb2 as flcgrid_dot_wire_dot_grid__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66lcgrid/wire/telemetry.proto\x12\x07\x66lcgrid\x1a\x17\x66lcgrid/wire/grid.proto\"y\n\x06\x42\x65\x61\x63on\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12$\n\x05phase\x18\x02 \x01(\x0e\x32\x15.flcgrid.Beacon.Phase\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\",\n\x05Phase\x12\x0b\n\x07WAITING\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\t\n\x05\x45NDED\x10\x02\"\xc5\x03\n\tTelemetry\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07service\x18\x02 \x01(\t\x12\x0c\n\x04life\x18\x03 \x01(\t\x12\x0b\n\x03t_s\x18\x04 \x01(\x01\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\r\n\x05\x63pu_s\x18\x06 \x01(\x01\x12,\n\x05links\x18\x07 \x03(\x0b\x32\x1d.flcgrid.Telemetry.LinksEntry\x12\x0e\n\x06\x65vents\x18\x08 \x03(\t\x12%\n\nplant_rows\x18\t \x03(\x0b\x32\x11.flcgrid.PlantRow\x12%\n\nagent_rows\x18\n \x03(\x0b\x32\x11.flcgrid.AgentRow\x12.\n\x06models\x18\x0b \x03(\x0b\x32\x1e.flcgrid.Telemetry.ModelsEntry\x1a*\n\x07Traffic\x12\x10\n\x08messages\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x1aH\n\nLinksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.flcgrid.Telemetry.Traffic:\x02\x38\x01\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"\xe2\x02\n\x08PlantRow\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\x12\r\n\x05\x65poch\x18\x04 \x01(\r\x12\x11\n\tdelta_rad\x18\x05 \x01(\x01\x12\x10\n\x08omega_pu\x18\x06 \x01(\x01\x12\x12\n\nstorage_pu\x18\x07 \x01(\x01\x12\x0e\n\x06\x63harge\x18\x08 \x01(\x01\x12\x12\n\npa_true_pu\x18\t \x01(\x01\x12\x1b\n\x0epa_in_force_pu\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0enear_switching\x18\x0b \x01(\x08\x12\x17\n\ncommand_pu\x18\x0c \x01(\x01H\x01\x88\x01\x01\x12\'\n\x06source\x18\r \x01(\x0e\x32\x17.flcgrid.Command.Source\x12\x17\n\nlatency_ms\x18\x0e \x01(\x01H\x02\x88\x01\x01\x42\x11\n\x0f_pa_in_force_puB\r\n\x0b_command_puB\r\n\x0b_latency_ms\"\x86\x03\n\x08\x41gentRow\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12$\n\x04mode\x18\x02 \x01(\x0e\x32\x16.flcgrid.AgentRow.Mode\x12\x1a\n\x12received_delta_rad\x18\x03 \x01(\x01\x12\x19\n\x11received_omega_pu\x18\x04 \x01(\x01\x12\x1a\n\rpa_central_pu\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0epa_observer_pu\x18\x06 \x01(\x01\x12\x16\n\x0epa_terminal_pu\x18\x07 \x01(\x01\x12\x13\n\x0bpa_model_pu\x18\x08 \x01(\x01\x12\x17\n\x0fpa_untrained_pu\x18\t \x01(\x01\x12\x15\n\rmodel_version\x18\n \x01(\r\x12\x15\n\x08query_ms\x18\x0b \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0cmodel_inputs\x18\x0c \x03(\x02\x12\x16\n\x0emodel_scale_pu\x18\r \x01(\x01\"\x19\n\x04Mode\x12\x08\n\x04\x43PFL\x10\x00\x12\x07\n\x03\x46LC\x10\x01\x42\x10\n\x0e_pa_central_puB\x0b\n\t_query_msb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66lcgrid/wire/telemetry.proto\x12\x07\x66lcgrid\x1a\x17\x66lcgrid/wire/grid.proto\"\xd8\x02\n\x06\x42\x65\x61\x63on\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12$\n\x05phase\x18\x02 \x01(\x0e\x32\x15.flcgrid.Beacon.Phase\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\x12\x10\n\x08lockstep\x18\x04 \x01(\x08\x12+\n\x06orders\x18\x05 \x03(\x0b\x32\x1b.flcgrid.Beacon.OrdersEntry\x12\'\n\x07\x61\x63tions\x18\x06 \x03(\x0b\x32\x16.flcgrid.Beacon.Action\x1a\x46\n\x06\x41\x63tion\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0c\n\x04\x61t_s\x18\x04 \x01(\x01\x1a-\n\x0bOrdersEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\x05Phase\x12\x0b\n\x07WAITING\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\t\n\x05\x45NDED\x10\x02\"\xdc\x04\n\tTelemetry\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07service\x18\x02 \x01(\t\x12\x0c\n\x04life\x18\x03 \x01(\t\x12\x0b\n\x03t_s\x18\x04 \x01(\x01\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\r\n\x05\x63pu_s\x18\x06 \x01(\x01\x12,\n\x05links\x18\x07 \x03(\x0b\x32\x1d.flcgrid.Telemetry.LinksEntry\x12\x0e\n\x06\x65vents\x18\x08 \x03(\t\x12%\n\nplant_rows\x18\t \x03(\x0b\x32\x11.flcgrid.PlantRow\x12%\n\nagent_rows\x18\n \x03(\x0b\x32\x11.flcgrid.AgentRow\x12.\n\x06models\x18\x0b \x03(\x0b\x32\x1e.flcgrid.Telemetry.ModelsEntry\x12\x11\n\tmemory_mb\x18\x0c \x01(\x01\x12\x30\n\x07\x64ropped\x18\r \x03(\x0b\x32\x1f.flcgrid.Telemetry.DroppedEntry\x1aL\n\x07Traffic\x12\x10\n\x08messages\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x12\x0c\n\x04lost\x18\x03 \x01(\x04\x12\x12\n\nwire_bytes\x18\x04 \x01(\x04\x1aH\n\nLinksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.flcgrid.Telemetry.Traffic:\x02\x38\x01\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a.\n\x0c\x44roppedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"\xe2\x02\n\x08PlantRow\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\x12\r\n\x05\x65poch\x18\x04 \x01(\r\x12\x11\n\tdelta_rad\x18\x05 \x01(\x01\x12\x10\n\x08omega_pu\x18\x06 \x01(\x01\x12\x12\n\nstorage_pu\x18\x07 \x01(\x01\x12\x0e\n\x06\x63harge\x18\x08 \x01(\x01\x12\x12\n\npa_true_pu\x18\t \x01(\x01\x12\x1b\n\x0epa_in_force_pu\x18\n \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0enear_switching\x18\x0b \x01(\x08\x12\x17\n\ncommand_pu\x18\x0c \x01(\x01H\x01\x88\x01\x01\x12\'\n\x06source\x18\r \x01(\x0e\x32\x17.flcgrid.Command.Source\x12\x17\n\nlatency_ms\x18\x0e \x01(\x01H\x02\x88\x01\x01\x42\x11\n\x0f_pa_in_force_puB\r\n\x0b_command_puB\r\n\x0b_latency_ms\"\xea\x03\n\x08\x41gentRow\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12$\n\x04mode\x18\x02 \x01(\x0e\x32\x16.flcgrid.AgentRow.Mode\x12\x1a\n\x12received_delta_rad\x18\x03 \x01(\x01\x12\x19\n\x11received_omega_pu\x18\x04 \x01(\x01\x12\x1a\n\rpa_central_pu\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0epa_observer_pu\x18\x06 \x01(\x01\x12\x16\n\x0epa_terminal_pu\x18\x07 \x01(\x01\x12\x13\n\x0bpa_model_pu\x18\x08 \x01(\x01\x12\x17\n\x0fpa_untrained_pu\x18\t \x01(\x01\x12\x15\n\rmodel_version\x18\n \x01(\r\x12\x15\n\x08query_ms\x18\x0b \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x0cmodel_inputs\x18\x0c \x03(\x02\x12\x16\n\x0emodel_scale_pu\x18\r \x01(\x01\x12\x10\n\x08\x61gent_ms\x18\x0e \x01(\x01\x12\x16\n\tcentre_ms\x18\x0f \x01(\x01H\x02\x88\x01\x01\x12\x19\n\x0clie_score_pm\x18\x10 \x01(\x01H\x03\x88\x01\x01\"\x19\n\x04Mode\x12\x08\n\x04\x43PFL\x10\x00\x12\x07\n\x03\x46LC\x10\x01\x42\x10\n\x0e_pa_central_puB\x0b\n\t_query_msB\x0c\n\n_centre_msB\x0f\n\r_lie_score_pmb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flcgrid.wire.telemetry_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_BEACON_ORDERSENTRY']._loaded_options = None
+  _globals['_BEACON_ORDERSENTRY']._serialized_options = b'8\001'
   _globals['_TELEMETRY_LINKSENTRY']._loaded_options = None
   _globals['_TELEMETRY_LINKSENTRY']._serialized_options = b'8\001'
   _globals['_TELEMETRY_MODELSENTRY']._loaded_options = None
   _globals['_TELEMETRY_MODELSENTRY']._serialized_options = b'8\001'
-  _globals['_BEACON']._serialized_start=66
-  _globals['_BEACON']._serialized_end=187
-  _globals['_BEACON_PHASE']._serialized_start=143
-  _globals['_BEACON_PHASE']._serialized_end=187
-  _globals['_TELEMETRY']._serialized_start=190
-  _globals['_TELEMETRY']._serialized_end=643
-  _globals['_TELEMETRY_TRAFFIC']._serialized_start=480
-  _globals['_TELEMETRY_TRAFFIC']._serialized_end=522
-  _globals['_TELEMETRY_LINKSENTRY']._serialized_start=524
-  _globals['_TELEMETRY_LINKSENTRY']._serialized_end=596
-  _globals['_TELEMETRY_MODELSENTRY']._serialized_start=598
-  _globals['_TELEMETRY_MODELSENTRY']._serialized_end=643
-  _globals['_PLANTROW']._serialized_start=646
-  _globals['_PLANTROW']._serialized_end=1000
-  _globals['_AGENTROW']._serialized_start=1003
-  _globals['_AGENTROW']._serialized_end=1393
-  _globals['_AGENTROW_MODE']._serialized_start=1337
-  _globals['_AGENTROW_MODE']._serialized_end=1362
+  _globals['_TELEMETRY_DROPPEDENTRY']._loaded_options = None
+  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_options = b'8\001'
+  _globals['_BEACON']._serialized_start=67
+  _globals['_BEACON']._serialized_end=411
+  _globals['_BEACON_ACTION']._serialized_start=248
+  _globals['_BEACON_ACTION']._serialized_end=318
+  _globals['_BEACON_ORDERSENTRY']._serialized_start=320
+  _globals['_BEACON_ORDERSENTRY']._serialized_end=365
+  _globals['_BEACON_PHASE']._serialized_start=367
+  _globals['_BEACON_PHASE']._serialized_end=411
+  _globals['_TELEMETRY']._serialized_start=414
+  _globals['_TELEMETRY']._serialized_end=1018
+  _globals['_TELEMETRY_TRAFFIC']._serialized_start=773
+  _globals['_TELEMETRY_TRAFFIC']._serialized_end=849
+  _globals['_TELEMETRY_LINKSENTRY']._serialized_start=851
+  _globals['_TELEMETRY_LINKSENTRY']._serialized_end=923
+  _globals['_TELEMETRY_MODELSENTRY']._serialized_start=925
+  _globals['_TELEMETRY_MODELSENTRY']._serialized_end=970
+  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_start=972
+  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_end=1018
+  _globals['_PLANTROW']._serialized_start=1021
+  _globals['_PLANTROW']._serialized_end=1375
+  _globals['_AGENTROW']._serialized_start=1378
+  _globals['_AGENTROW']._serialized_end=1868
+  _globals['_AGENTROW_MODE']._serialized_start=1781
+  _globals['_AGENTROW_MODE']._serialized_end=1806
 # @@protoc_insertion_point(module_scope)

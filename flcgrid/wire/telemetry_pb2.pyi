@@ -41,22 +41,84 @@ class Beacon(_message.Message):
     RUNNING: Beacon.Phase.ValueType  # 1
     ENDED: Beacon.Phase.ValueType  # 2
 
+    @_typing.final
+    class Action(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        NUMBER_FIELD_NUMBER: _builtins.int
+        ACTION_FIELD_NUMBER: _builtins.int
+        TARGET_FIELD_NUMBER: _builtins.int
+        AT_S_FIELD_NUMBER: _builtins.int
+        number: _builtins.int
+        """Rises by one with each."""
+        action: _builtins.str
+        target: _builtins.str
+        at_s: _builtins.float
+        def __init__(
+            self,
+            *,
+            number: _builtins.int = ...,
+            action: _builtins.str = ...,
+            target: _builtins.str = ...,
+            at_s: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "at_s", b"at_s", "number", b"number", "target", b"target"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class OrdersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     PHASE_FIELD_NUMBER: _builtins.int
     T_S_FIELD_NUMBER: _builtins.int
+    LOCKSTEP_FIELD_NUMBER: _builtins.int
+    ORDERS_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     phase: Global___Beacon.Phase.ValueType
     t_s: _builtins.float
+    lockstep: _builtins.bool
+    @_builtins.property
+    def orders(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
+        """The attacks that were ordered by hand and still stand, as JSON, by their numbers."""
+
+    @_builtins.property
+    def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Beacon.Action]:
+        """The latest kills, restarts, freezes and resumptions, and the next ones."""
+
     def __init__(
         self,
         *,
         run_id: _builtins.str = ...,
         phase: Global___Beacon.Phase.ValueType = ...,
         t_s: _builtins.float = ...,
+        lockstep: _builtins.bool = ...,
+        orders: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
+        actions: _abc.Iterable[Global___Beacon.Action] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["phase", b"phase", "run_id", b"run_id", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "lockstep", b"lockstep", "orders", b"orders", "phase", b"phase", "run_id", b"run_id", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -74,17 +136,23 @@ class Telemetry(_message.Message):
 
         MESSAGES_FIELD_NUMBER: _builtins.int
         BYTES_FIELD_NUMBER: _builtins.int
+        LOST_FIELD_NUMBER: _builtins.int
+        WIRE_BYTES_FIELD_NUMBER: _builtins.int
         messages: _builtins.int
         bytes: _builtins.int
+        lost: _builtins.int
+        wire_bytes: _builtins.int
         def __init__(
             self,
             *,
             messages: _builtins.int = ...,
             bytes: _builtins.int = ...,
+            lost: _builtins.int = ...,
+            wire_bytes: _builtins.int = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "messages", b"messages"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["bytes", b"bytes", "lost", b"lost", "messages", b"messages", "wire_bytes", b"wire_bytes"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -129,6 +197,26 @@ class Telemetry(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class DroppedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RUN_ID_FIELD_NUMBER: _builtins.int
     SERVICE_FIELD_NUMBER: _builtins.int
     LIFE_FIELD_NUMBER: _builtins.int
@@ -140,14 +228,17 @@ class Telemetry(_message.Message):
     PLANT_ROWS_FIELD_NUMBER: _builtins.int
     AGENT_ROWS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    MEMORY_MB_FIELD_NUMBER: _builtins.int
+    DROPPED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     service: _builtins.str
     life: _builtins.str
-    """Differs after a restart, when the counters below begin again."""
+    """Differs after a restart, when the counters below begin again. Empty from a keeper."""
     t_s: _builtins.float
     last: _builtins.bool
     """The service is ending in good order."""
     cpu_s: _builtins.float
+    memory_mb: _builtins.float
     @_builtins.property
     def links(self) -> _containers.MessageMap[_builtins.str, Global___Telemetry.Traffic]: ...
     @_builtins.property
@@ -161,6 +252,10 @@ class Telemetry(_message.Message):
     @_builtins.property
     def models(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
         """The averaged models since the last report, as safetensors files, by round."""
+
+    @_builtins.property
+    def dropped(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Messages that were not let in, by reason."""
 
     def __init__(
         self,
@@ -176,10 +271,12 @@ class Telemetry(_message.Message):
         plant_rows: _abc.Iterable[Global___PlantRow] | None = ...,
         agent_rows: _abc.Iterable[Global___AgentRow] | None = ...,
         models: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
+        memory_mb: _builtins.float = ...,
+        dropped: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_rows", b"agent_rows", "cpu_s", b"cpu_s", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "models", b"models", "plant_rows", b"plant_rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_rows", b"agent_rows", "cpu_s", b"cpu_s", "dropped", b"dropped", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "memory_mb", b"memory_mb", "models", b"models", "plant_rows", b"plant_rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -286,6 +383,9 @@ class AgentRow(_message.Message):
     QUERY_MS_FIELD_NUMBER: _builtins.int
     MODEL_INPUTS_FIELD_NUMBER: _builtins.int
     MODEL_SCALE_PU_FIELD_NUMBER: _builtins.int
+    AGENT_MS_FIELD_NUMBER: _builtins.int
+    CENTRE_MS_FIELD_NUMBER: _builtins.int
+    LIE_SCORE_PM_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     mode: Global___AgentRow.Mode.ValueType
     received_delta_rad: _builtins.float
@@ -298,6 +398,9 @@ class AgentRow(_message.Message):
     model_version: _builtins.int
     query_ms: _builtins.float
     model_scale_pu: _builtins.float
+    agent_ms: _builtins.float
+    centre_ms: _builtins.float
+    lie_score_pm: _builtins.float
     @_builtins.property
     def model_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
@@ -316,15 +419,26 @@ class AgentRow(_message.Message):
         query_ms: _builtins.float | None = ...,
         model_inputs: _abc.Iterable[_builtins.float] | None = ...,
         model_scale_pu: _builtins.float = ...,
+        agent_ms: _builtins.float = ...,
+        centre_ms: _builtins.float | None = ...,
+        lie_score_pm: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "pa_central_pu", b"pa_central_pu", "query_ms", b"query_ms"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms", "_lie_score_pm", b"_lie_score_pm", "_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "centre_ms", b"centre_ms", "lie_score_pm", b"lie_score_pm", "pa_central_pu", b"pa_central_pu", "query_ms", b"query_ms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "frame", b"frame", "mode", b"mode", "model_inputs", b"model_inputs", "model_scale_pu", b"model_scale_pu", "model_version", b"model_version", "pa_central_pu", b"pa_central_pu", "pa_model_pu", b"pa_model_pu", "pa_observer_pu", b"pa_observer_pu", "pa_terminal_pu", b"pa_terminal_pu", "pa_untrained_pu", b"pa_untrained_pu", "query_ms", b"query_ms", "received_delta_rad", b"received_delta_rad", "received_omega_pu", b"received_omega_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms", "_lie_score_pm", b"_lie_score_pm", "_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "agent_ms", b"agent_ms", "centre_ms", b"centre_ms", "frame", b"frame", "lie_score_pm", b"lie_score_pm", "mode", b"mode", "model_inputs", b"model_inputs", "model_scale_pu", b"model_scale_pu", "model_version", b"model_version", "pa_central_pu", b"pa_central_pu", "pa_model_pu", b"pa_model_pu", "pa_observer_pu", b"pa_observer_pu", "pa_terminal_pu", b"pa_terminal_pu", "pa_untrained_pu", b"pa_untrained_pu", "query_ms", b"query_ms", "received_delta_rad", b"received_delta_rad", "received_omega_pu", b"received_omega_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__centre_ms: _TypeAlias = _typing.Literal["centre_ms"]  # noqa: Y015
+    _WhichOneofArgType__centre_ms: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms"]  # noqa: Y015
+    _WhichOneofReturnType__lie_score_pm: _TypeAlias = _typing.Literal["lie_score_pm"]  # noqa: Y015
+    _WhichOneofArgType__lie_score_pm: _TypeAlias = _typing.Literal["_lie_score_pm", b"_lie_score_pm"]  # noqa: Y015
     _WhichOneofReturnType__pa_central_pu: _TypeAlias = _typing.Literal["pa_central_pu"]  # noqa: Y015
     _WhichOneofArgType__pa_central_pu: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu"]  # noqa: Y015
     _WhichOneofReturnType__query_ms: _TypeAlias = _typing.Literal["query_ms"]  # noqa: Y015
     _WhichOneofArgType__query_ms: _TypeAlias = _typing.Literal["_query_ms", b"_query_ms"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__centre_ms) -> _WhichOneofReturnType__centre_ms | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lie_score_pm) -> _WhichOneofReturnType__lie_score_pm | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pa_central_pu) -> _WhichOneofReturnType__pa_central_pu | None: ...
     @_typing.overload

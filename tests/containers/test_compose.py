@@ -1,12 +1,13 @@
 """docker-compose.yml, attacked with Compose's own commands."""
 
+import json
 import os
 import shutil
 import subprocess
 import uuid
 
 import pytest
-from testbed import AGENTS, ROOT, Results, wait_for
+from testbed import AGENTS, FLCGRID, ROOT, Results, wait_for
 
 from flcgrid.launch.containers import ADDRESSES, CPU_SHARES
 
@@ -70,6 +71,16 @@ def run(client, tmp_path_factory):
         back_s = wait_for(lambda: run.events("ready", run.killed_s, service="agent-3"))[0]["t_s"]
         wait_for(lambda: len(run.switched("cpfl", back_s, back_s + 60)) == 10)
         wait_for(lambda: run.events("round", back_s, clients=10))
+        run.ordered = [
+            json.loads(
+                subprocess.check_output([FLCGRID, "attack", *line.split(), "--json"], cwd=checkout)
+            )
+            for line in (
+                f"freeze agent-5 --for-s 1 --run {run.folder}",
+                f"false-pa agent-6 --bias-pm 0.2 --for-s 1 --run {run.folder}",
+            )
+        ]
+        wait_for(lambda: run.events("action", action="resume"))
         run.compose("stop")
         run.logs = run.compose("logs", "--no-color")
         yield run
@@ -98,6 +109,12 @@ def test_a_killed_flower_server_resumes_from_its_checkpoint(run):
     assert "resuming after round" in run.events("ready", service="fl-server")[1]["message"]
 
 
+def test_flcgrid_attack_acts_without_a_launcher(run):
+    assert [each["confirmed"] for each in run.ordered + run.summary["events"]] == [True] * 4
+    frozen = run.summary["events"][0]
+    assert run.rows(frozen["t_s"] + 0.2, frozen["t_s"] + 0.8, ["agent-5"]).command_pu.isna().all()
+
+
 def test_the_logs_tell_the_story(run):
     for line in (
         "switching to local control (flc)",
@@ -120,6 +137,10 @@ def test_containers_are_confined_and_healthy(run):
         service = container["Config"]["Labels"]["com.docker.compose.service"]
         assert container["Config"]["User"] == "10001"
         assert not any("docker.sock" in mount["Source"] for mount in container["Mounts"])
+        keys = [
+            each["Destination"] for each in container["Mounts"] if "/keys" in each["Destination"]
+        ]
+        assert keys == [f"/keys/{service}"]
         assert container["State"]["Health"]["Status"] == "healthy" or service == "central"
         # `flcgrid up --runtime docker` must measure the same deployment.
         assert container["HostConfig"]["CpuShares"] == CPU_SHARES.get(service, 0)

@@ -1,9 +1,10 @@
 """`flcgrid up --runtime docker`."""
 
 import signal
+import subprocess
 
 import pytest
-from testbed import AGENTS, NO_LEARNING, Up, act, assert_hands_back, wait_for
+from testbed import AGENTS, FLCGRID, NO_LEARNING, Up, act, assert_hands_back, wait_for
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -22,6 +23,8 @@ def test_a_scenario_acts_on_containers_and_ctrl_c_removes_them(client, tmp_path)
         run.until("action", action="restart")
         back_s = wait_for(lambda: run.events("ready", 8, service="agent-3"))[0]["t_s"]
         wait_for(lambda: len(run.switched("cpfl", back_s, back_s + 60)) == 10)
+        line = f"attack cut agent-1/central --for-s 0.2 --run {run.folder}"
+        assert b"confirmed: a message on" in subprocess.check_output([FLCGRID, *line.split()])
         run.process.send_signal(signal.SIGINT)
         run.finish()
     assert leftovers() <= before

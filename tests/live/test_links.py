@@ -1,6 +1,7 @@
 """One agent's link to the centre fails one way, in a relay built on grpcio's public API.
 
 The services are started by hand here, from their environment alone, as on separate hosts.
+Security is off, or the relay could not stand between them.
 """
 
 import os
@@ -23,7 +24,7 @@ from flcgrid.wire.central_pb2_grpc import (
 )
 
 RATE = 20
-SCENARIO = f"duration_s = 9\nrate = {RATE}\n[learning]\nenabled = false"
+SCENARIO = f"duration_s = 9\nsecurity = false\nrate = {RATE}\n[learning]\nenabled = false"
 
 
 class Relay(CentralServicer):

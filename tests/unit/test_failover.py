@@ -12,11 +12,11 @@ from flcgrid.service.pacer import rest_and_work
 from flcgrid.wire.grid_pb2 import PmuFrame
 
 RULES = Rules(misses=3, recovery_frames=60, period_s=1 / 60)
-MISS, GOOD = None, 0.01
+MISS, GOOD, LIE = (False, False), (True, False), (True, True)
 
 
 def after(mode, frames):
-    return reduce(lambda state, each: after_frame(state, each, RULES), frames, Failover(mode))
+    return reduce(lambda state, each: after_frame(state, *each, RULES), frames, Failover(mode))
 
 
 def test_three_misses_in_a_row_leave_the_centre():
@@ -31,9 +31,9 @@ def test_a_steady_second_hands_back():
     assert after("flc", [GOOD] * 60).mode == "cpfl"
 
 
-def test_implausible_answers_do_not_hand_back_but_a_switching_does():
-    assert after("flc", [0.2] * 600).mode == "flc"
-    assert after("flc", [GOOD] * 59 + [1.0]).mode == "cpfl"
+def test_suspect_answers_leave_the_centre_at_once_and_do_not_hand_back():
+    assert after("cpfl", [LIE]).mode == "flc"
+    assert after("flc", [GOOD] * 59 + [LIE] + [GOOD] * 59).mode == "flc"
 
 
 @given(st.lists(st.sampled_from([MISS, GOOD]), max_size=59))

@@ -36,7 +36,7 @@ class Agent:
     def __init__(self, state, disturbed=True, **guards):
         self.state, self.replay = state, Replay(state / "samples.npy", 9)
         (state / "model.safetensors").write_bytes(GOOD.to_bytes())
-        (state / "refusals.jsonl").touch()
+        (state / "notes.jsonl").touch()
         self.add(rows_of((22, "21-22"))[: None if disturbed else 20], disturbed)
         config = {f"guard-{name}": on for name, on in guards.items()}
         self.context = flower_adapter.app_context(7, {"state": str(state), "number": 7} | config)
@@ -67,7 +67,7 @@ class Agent:
 
     @property
     def refusals(self):
-        lines = (self.state / "refusals.jsonl").read_text().splitlines()
+        lines = (self.state / "notes.jsonl").read_text().splitlines()
         return [json.loads(line)["guard"] for line in lines]
 
 

@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 from flcgrid.agents.feed import Codec
 from flcgrid.control.estimator import Estimator
 from flcgrid.errors import InputError
-from flcgrid.fl_server.app import PlainMean
+from flcgrid.fl_server.app import server_app
 from flcgrid.grid.fleet import machine_constants
 from flcgrid.kernels.estimates import Reading
 from flcgrid.learning import flower_adapter
@@ -181,22 +181,62 @@ def test_a_disturbance_outlives_calm_and_a_restart(tmp_path):
     assert read_samples(path).training.tolist() == [[1, 5], [2, 6]] + [[0, 0]] * CALM_ROWS
 
 
-def test_the_mean_is_plain_whatever_the_clients_claim():
-    flower_adapter.app_context(0)
+class Voters(flower_adapter.RoundTripGrid):
+    """Each sends a model whose numbers are all its value, and claims many samples."""
 
-    def reply(node, content):
-        sent = flower_adapter.unpack(flower_adapter.pack(Message(RecordDict(), node, "train")))
-        return Message(content, reply_to=sent)
+    def __init__(self, values):
+        self.values = dict(enumerate(values, 1))
 
-    def update(value, examples):
-        arrays = flower_adapter.to_record({"hidden": np.full(2, value, np.float32)})
-        metrics = MetricRecord({"loss": value, "num-examples": examples})
-        return RecordDict({"arrays": arrays, "metrics": metrics})
+    def get_node_ids(self):
+        return list(self.values)
 
-    replies = [reply(1, update(1.0, 1)), reply(2, Error(0)), reply(3, update(3.0, 1000))]
-    arrays, metrics = PlainMean().aggregate_train(1, replies)
-    assert flower_adapter.from_record(arrays)["hidden"].tolist() == [2, 2]
-    assert (metrics["loss"], metrics["clients"]) == (2, 2)
+    def send_and_receive(self, messages, *, timeout=None):
+        return [self.reply(flower_adapter.unpack(flower_adapter.pack(each))) for each in messages]
+
+    def reply(self, message):
+        self.config = message.content["config"]
+        if (value := self.values[message.metadata.dst_node_id]) is None:
+            return Message(Error(0), reply_to=message)
+        layers = flower_adapter.from_record(message.content["arrays"]).items()
+        arrays = flower_adapter.to_record({name: np.full_like(x, value) for name, x in layers})
+        metrics = MetricRecord({"loss": 1.0, "num-examples": 10**message.metadata.dst_node_id})
+        return Message(RecordDict({"arrays": arrays, "metrics": metrics}), reply_to=message)
+
+
+@pytest.mark.parametrize(
+    ("strategy", "expected"),
+    [
+        ("fedavg", 33.1),
+        ("fedprox", 33.1),
+        ("median", 5.5),
+        ("trimmed-mean", 6.25),
+        ("krum", 4),
+        ("multi-krum", 31 / 7),
+    ],
+)
+def test_each_strategy_gives_every_sound_vote_equal_weight(tmp_path, strategy, expected):
+    checkpoint, done, dropped = tmp_path / "model", [], []
+    checkpoint.write_bytes(model_of("flc", random_flc(1, 1.0)).to_bytes())
+    config = dict.fromkeys(("seed", "steps", "learning-rate", "half-life", "round-timeout-s"), 1)
+    config |= {"checkpoint": str(checkpoint), "strategy": strategy, "tolerated": 0.3}
+    voters = Voters(
+        [1, 2, 3, 4, 5, 6, 10, 90, 100, 110, *([None, np.nan] if "krum" not in strategy else [])]
+    )
+    app = server_app(lambda _: not done, done.append, dropped.append)
+    app(voters, flower_adapter.app_context(0, run_config=config))
+    np.testing.assert_allclose(load_model(checkpoint).coefficients["output"], expected, rtol=1e-6)
+    assert (done[0].clients, dropped) == (10, [] if "krum" in strategy else ["non_finite"])
+    assert ("proximal-mu" in voters.config) == (strategy == "fedprox")
+
+
+def test_fedprox_keeps_an_update_near_its_start():
+    samples = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
+    start = untrained_coefficients("flc-paper", 1)
+    free, held = (
+        train("flc-paper", start, samples, 50, 1e-3, np.random.default_rng(7), mu)[0]["output"]
+        for mu in (0.0, 1000.0)
+    )
+    assert np.abs(held - start["output"]).mean() < np.abs(free - start["output"]).mean() / 5
 
 
 def test_a_model_file_reads_back_and_a_torn_one_is_refused(scenario_from, tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from flcgrid.agents.controller import Controller, reading_of
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.central_controller.gather import Gatherer
 from flcgrid.control.estimator import Estimator, machines_of
 from flcgrid.plant.faults import RecurringFaults
@@ -20,7 +21,7 @@ F3 = 'duration_s = 6\n[[events]]\nat_s = 0.5\naction = "fault"\nbus = 22\ntrip =
 class Bench:
     def __init__(self, scenario, grid):
         self.events = []
-        self.plant = Plant(scenario, grid, self._event)
+        self.plant = Plant(scenario, grid, self._event, Timeline(scenario, self._event))
 
     def _event(self, kind, message, t_s, **details):
         self.events.append({"kind": kind, "t_s": t_s} | details)

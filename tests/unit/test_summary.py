@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flcgrid.attacks.timeline import Timeline
 from flcgrid.monitor.frames import FrameTable
 from flcgrid.record.events import make_event
 from flcgrid.record.folder import RunFolder
@@ -21,7 +22,7 @@ def record(tmp_path, scenario_from):
     def write(events, frames=range(100), silent=(), name="run", text="rate = 10"):
         scenario, folder = scenario_from(text), RunFolder(tmp_path / name)
         folder.create(scenario)
-        table = FrameTable(folder.frames)
+        table, attacks = FrameTable(folder.frames), Timeline(scenario, print)
         for frame in frames:
             rows = [PlantRow(frame=frame, t_s=frame / 10, agent=a) for a in scenario.agent_names]
             for row in rows:
@@ -31,8 +32,8 @@ def record(tmp_path, scenario_from):
                     row.latency_ms = 101.0 if frame == 5 else 1.0
             table.add("plant", rows, [], frame)
             if frame % 900 == 0:
-                table.write(frame, [])
-        table.write(np.inf, [])
+                table.write(frame, [], attacks)
+        table.write(np.inf, [], attacks)
         for service, kind, t_s, details in events:
             folder.add_event(make_event(service, kind, "<b>said</b>", t_s, **details))
         return folder

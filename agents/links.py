@@ -1,0 +1,159 @@
+"""An agent's links to the plant and to the centre, in real time and in lockstep."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+
+from flcgrid import roster
+from flcgrid.links.plant import PeerEnd
+from flcgrid.links.shaper import Agenda, DelayLine
+from flcgrid.links.stream import ASK, ClientStream
+from flcgrid.service.context import Service
+from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.wire.grid_pb2 import Command, PmuFrame, ToPlant
+from flcgrid.wire.lockstep_pb2 import Turn
+
+IDLE_S = 0.05
+
+
+class Links(ABC):
+    """Impairments of the link to the centre are applied here, in both directions."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._meter = service, service.meters["pa_query"]
+        self._up = service.shaper(service.name, roster.CENTRAL, "pa_query")
+        self._down = service.shaper(roster.CENTRAL, service.name, "pa_query")
+
+    @abstractmethod
+    def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
+        """Handle the newest frame, or else tell the plant that we are here."""
+
+    @property
+    @abstractmethod
+    def centre_reachable(self) -> bool: ...
+
+    @abstractmethod
+    def now_s(self) -> float: ...
+
+    @abstractmethod
+    def ask(self, query: PaQuery) -> None: ...
+
+    @abstractmethod
+    def answer(self, until_s: float) -> tuple[PaAnswer, float] | None:
+        """The next answer and its time of arrival, or None at `until_s`."""
+
+    @abstractmethod
+    def command(self, command: Command) -> None: ...
+
+    def _arrival_s(self, message: PaQuery | PaAnswer, sent_s: float) -> float:
+        shaper = self._up if isinstance(message, PaQuery) else self._down
+        t_s, size = message.frame / self._service.scenario.rate, message.ByteSize()
+        self._meter.count(size)
+        return shaper.arrival_s(message.frame, t_s, sent_s, size)
+
+
+class RealTimeLinks(Links):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        addresses = service.settings.addresses
+        self._plant = PeerEnd(addresses.plant, service.gate, PmuFrame)
+        self._outward, self._inward = DelayLine(), DelayLine()
+        self._centre = ClientStream(addresses.central, ASK, service.gate, PaAnswer)
+        self._centre.on_arrival = self._on_answer
+
+    def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
+        if frames := self._plant.receive(IDLE_S):
+            on_frame(frames[-1])
+        else:
+            self._plant.hello(self._service.run_id, self._centre.connected and ready())
+
+    @property
+    def centre_reachable(self) -> bool:
+        return self._centre.connected
+
+    def now_s(self) -> float:
+        return time.monotonic()
+
+    def ask(self, query: PaQuery) -> None:
+        if self._centre.connected:
+            leaves_s = self._arrival_s(query, time.monotonic())
+            self._outward.run_at(leaves_s, partial(self._centre.send, query))
+
+    def _on_answer(self, answer: PaAnswer) -> None:
+        arrives_s = self._arrival_s(answer, time.monotonic())
+        self._inward.run_at(arrives_s, partial(self._centre.deliver, answer))
+
+    def answer(self, until_s: float) -> tuple[PaAnswer, float] | None:
+        return self._centre.receive(until_s)
+
+    def command(self, command: Command) -> None:
+        self._plant.send(ToPlant(command=command))
+
+
+class LockstepLinks(Links):
+    """Work takes no time here, and the clock moves only with messages and deadlines."""
+
+    def __init__(self, service: Service, between: Callable[[float, bool], None]) -> None:
+        """`between` is called after each frame with its time, and whether a round follows."""
+        super().__init__(service)
+        addresses, self._between = service.settings.addresses, between
+        self._plant = PeerEnd(addresses.plant, service.gate, Turn)
+        self._centre = ClientStream(addresses.central, ASK, service.gate, Turn)
+        self._answers: Agenda[PaAnswer] = Agenda()
+        self._turn, self._reply, self._now_s = Turn(), Turn(), 0.0
+
+    def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
+        turns = self._plant.receive(IDLE_S)
+        if not turns:
+            self._plant.hello(self._service.run_id, ready())
+        for turn in turns:
+            self._turn, self._reply = turn, Turn(frame=turn.frame)
+            decode = partial(self._service.gate.decode, PmuFrame)
+            if turn.HasField("message") and (frame := decode(turn.message)) is not None:
+                self._now_s = max(self._now_s, turn.at_s)
+                on_frame(frame)
+            else:
+                self._exchange(Turn(frame=turn.frame))
+            self._between(turn.frame / self._service.scenario.rate, turn.round_follows)
+            self._plant.send(ToPlant(turn=self._reply))
+
+    @property
+    def centre_reachable(self) -> bool:
+        return self._turn.centre != Turn.DEAD
+
+    def now_s(self) -> float:
+        return self._now_s
+
+    def ask(self, query: PaQuery) -> None:
+        turn = Turn(frame=query.frame)
+        if self.centre_reachable and (at_s := self._arrival_s(query, self._now_s)) < math.inf:
+            turn.message, turn.at_s = query.SerializeToString(), at_s
+        self._exchange(turn)
+
+    def _exchange(self, turn: Turn) -> None:
+        """The centre's reply is fetched at once, and waits here for its simulated arrival."""
+        sent = False
+        while self._turn.centre == Turn.RUNNING and not self._service.stopping.is_set():
+            sent = sent or self._centre.send(turn)
+            arrival = self._centre.receive(time.monotonic() + (1.0 if sent else 0.01))
+            if arrival is None:
+                sent = False  # the stream may have broken, and the centre answers again if asked
+            elif (reply := arrival[0]).frame == turn.frame:
+                decode = partial(self._service.gate.decode, PaAnswer)
+                if reply.HasField("message") and (answer := decode(reply.message)) is not None:
+                    self._answers.add(self._arrival_s(answer, reply.at_s), answer)
+                return
+
+    def answer(self, until_s: float) -> tuple[PaAnswer, float] | None:
+        until_s = max(until_s, self._now_s)
+        self._now_s = max(self._now_s, min(self._answers.next_s, until_s))
+        if self._answers.next_s > until_s:
+            return None
+        arrived_s, answer = self._answers.take()
+        return answer, arrived_s
+
+    def command(self, command: Command) -> None:
+        self._reply.message = ToPlant(command=command).SerializeToString()
+        self._reply.at_s = self._now_s

@@ -1,0 +1,33 @@
+"""Finds, among a run's events, the observed effect of an event that was planned or ordered."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from flcgrid.record.events import Event as Line
+
+
+class Effects:
+    def __init__(self, lines: Iterable[Line] = ()) -> None:
+        self._first: dict[object, Line] = {}
+        self._ready: defaultdict[str, list[Line]] = defaultdict(list)
+        self.add(lines)
+
+    def add(self, lines: Iterable[Line]) -> None:
+        for line in lines:
+            match line["kind"]:
+                case "effect":
+                    self._first.setdefault(line["id"], line)
+                case "fault":
+                    self._first["fault", line["at_s"], line["bus"]] = line
+                case "action" if line.get("confirmed", True):
+                    self._first[line["action"], line["at_s"], line["target"]] = line
+                case "ready":
+                    self._ready[line["service"]].append(line)
+
+    def of(self, number: int, event: dict[str, object]) -> Line | None:
+        where = event.get("target", event.get("bus"))
+        seen = self._first.get(number) or self._first.get((event["action"], event["at_s"], where))
+        if seen and event["action"] == "restart":  # only the service's return proves it
+            back = any(each["t_s"] >= seen["t_s"] for each in self._ready[str(where)])
+            return seen if back else None
+        return seen

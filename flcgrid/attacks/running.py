@@ -1,0 +1,103 @@
+"""Finds the testbeds that are running on this machine, as processes or as containers."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+from platformdirs import user_state_path
+
+from flcgrid.attacks.send import send_order
+from flcgrid.errors import InputError, RunError, in_words
+from flcgrid.files import replace_file
+from flcgrid.links.addresses import Addresses
+from flcgrid.links.keys import keys_folder
+
+PLANT_LABEL = "flcgrid.plant"  # on the plant's container. Its value is the run's folder, if known
+
+
+@dataclass(frozen=True)
+class Testbed:
+    send: Callable[[dict[str, Any]], dict[str, Any]]
+    folder: Path  # the run's own, or else the one in which the monitor makes it
+    ports: range = range(0)
+
+    def events(self, run_id: str) -> Path:
+        own = (self.folder / "scenario.toml").exists()
+        return (self.folder if own else self.folder / run_id) / "events.jsonl"
+
+
+def _registry() -> Path:
+    return user_state_path("flcgrid") / "running"
+
+
+@contextmanager
+def announced(folder: Path, addresses: Addresses, keys: Path) -> Iterator[None]:
+    """Lets `flcgrid attack` find a testbed of processes."""
+    path = _registry() / f"{os.getpid()}.json"
+    entry = {"folder": str(folder.resolve()), "keys": str(keys), **vars(addresses)}
+    with suppress(OSError):  # without a home folder the run is as good, only not to be found
+        path.parent.mkdir(parents=True, exist_ok=True)
+        replace_file(path, json.dumps(entry | {"born": psutil.Process().create_time()}).encode())
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _of_processes() -> Iterator[Testbed]:
+    for path in _registry().glob("[0-9]*.json"):
+        with suppress(OSError, psutil.Error):
+            entry = json.loads(path.read_bytes())
+            if abs(psutil.Process(int(path.stem)).create_time() - entry["born"]) < 2:
+                send = partial(send_order, address=entry["plant"], keys=Path(entry["keys"]))
+                first, last = (int(entry[x].rpartition(":")[2]) for x in ("monitor", "fl_server"))
+                yield Testbed(send, Path(entry["folder"]), range(first, last + 1))
+                continue
+        path.unlink(missing_ok=True)  # its launcher was killed
+
+
+def _of_containers() -> Iterator[Testbed]:
+    import docker
+
+    def send(container: Any, event: dict[str, Any]) -> dict[str, Any]:
+        command = ["python", "-m", "flcgrid.attacks.send", json.dumps(event)]
+        try:
+            status, output = container.exec_run(command)
+        except docker.errors.APIError as error:
+            raise RunError(f"cannot reach the plant's container: {error.explanation}.") from None
+        if status:
+            raise RunError(output.decode(errors="replace").strip())
+        return dict(json.loads(output))
+
+    with suppress(docker.errors.DockerException):  # no engine, so no containers
+        for each in docker.from_env().containers.list(filters={"label": PLANT_LABEL}):
+            checkout = each.labels.get("com.docker.compose.project.working_dir", "")
+            yield Testbed(partial(send, each), Path(each.labels[PLANT_LABEL] or f"{checkout}/runs"))
+
+
+def find_testbed(run: Path | None, port: int | None) -> Testbed:
+    if "FLCGRID_PLANT_ADDRESS" in os.environ:  # beside a plant that was started by hand
+        send = partial(send_order, address=Addresses.from_environment().plant, keys=keys_folder())
+        return Testbed(send, Path(os.environ.get("FLCGRID_RUNS", "runs")))
+
+    def wanted(testbed: Testbed) -> bool:
+        named = run is None or testbed.folder.resolve() in (run.resolve(), run.resolve().parent)
+        return named and (port is None or port in testbed.ports)
+
+    found = list(filter(wanted, _of_processes()))
+    if not (found and (run or port)):
+        found += filter(wanted, _of_containers())
+    if len(found) > 1:
+        folders = in_words((each.folder for each in found), "or")
+        raise InputError(f"several testbeds are running. Name one with --run: {folders}.")
+    if not found:
+        which = f" with the folder {run}" if run else f" on port {port}" if port else ""
+        raise RunError(f"no testbed is running{which}. Start one with `flcgrid up endless`.")
+    return found[0]

@@ -1,0 +1,48 @@
+"""Reads the names of agents and links."""
+
+import itertools
+
+from flcgrid.errors import InputError, suggest
+from flcgrid.roster import CENTRAL, FL_SERVER, PLANT
+
+type Direction = tuple[str, str]  # from, to
+
+
+def items(text: str) -> list[str]:
+    return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def agents_in(target: str, agents: list[str]) -> frozenset[str]:
+    """`agent-3`, `agent-3, agent-4` or `*`."""
+    names = items(target)
+    for name in names or [""]:
+        if name != "*" and name not in agents:
+            raise InputError(f"there is no agent '{name}'. {suggest(name, [*agents, '*'])}")
+    return frozenset(agents if "*" in names else names)
+
+
+def links_in(target: str, agents: list[str]) -> frozenset[Direction]:
+    """`agent-3/central` is both ways, `central>agent-3` one way, and `*` any agent.
+
+    One name alone stands for all of that service's links.
+    """
+    hubs = PLANT, CENTRAL, FL_SERVER
+    real = {*itertools.product(agents, hubs), *itertools.product(hubs, agents), (PLANT, CENTRAL)}
+
+    def named(end: str) -> list[str]:
+        if (name := end.strip()) not in (known := [*hubs, *agents, "*"]):
+            raise InputError(f"no link ends at '{name}'. {suggest(name, known)}")
+        return agents if name == "*" else [name]
+
+    found: set[Direction] = set()
+    for link in items(target) or [""]:
+        one, sign, other = link.partition(">" if ">" in link else "/")
+        pairs = set(itertools.product(named(one), named(other) if sign else [*hubs, *agents]))
+        pairs |= set() if sign == ">" else {(b, a) for a, b in pairs}
+        if not pairs & real:
+            raise InputError(
+                f"there is no link {link}. Agents have links to plant, central and fl-server, "
+                "and the plant sends to central."
+            )
+        found |= pairs & real
+    return frozenset(found)

@@ -1,0 +1,1 @@
+"""`flcgrid experiment`: one scenario over a grid of values and seeds."""

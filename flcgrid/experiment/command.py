@@ -1,0 +1,45 @@
+"""`flcgrid experiment`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flcgrid.offline.flags import Json
+
+commands = typer.Typer()
+
+
+@commands.command()
+def experiment(
+    scenario: Annotated[str, typer.Argument(help="A scenario file, or a built-in one.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Name it again to resume or extend.")],
+    vary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=A,B", help="Such as events.2.delay_s=0,0.01. Repeatable."),
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="Runs of each combination.")] = 3,
+    real_time: Annotated[
+        bool, typer.Option("--real-time", help="Not in lockstep: for latency, CPU and wire bytes.")
+    ] = False,
+    jobs: Annotated[int, typer.Option(help="Lockstep runs at once.")] = 1,
+    chart: Annotated[
+        list[str] | None,
+        typer.Option(metavar="METRIC", help="Show it, and draw it.  [default: settling_s]"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a scenario over a grid of values and seeds, for one table with confidence intervals."""
+    from flcgrid.experiment.grid import plan, run_all
+    from flcgrid.experiment.table import check_metrics, tabulate
+
+    shown = check_metrics(chart or ["settling_s"])
+    points = plan(scenario, vary or [], seeds, lockstep=not real_time)
+    table = tabulate(points, run_all(points, out, jobs), out, shown)
+    if as_json:
+        print(json.dumps({"rows": json.loads(table.to_json(orient="records"))}))
+    else:
+        rows = table[table["metric"].isin(shown)].sort_values("metric", kind="stable")
+        print(rows.to_string(index=False, na_rep="-", float_format="{:.4g}".format))
+        print(f"\nEvery metric: {out / 'table.csv'}")

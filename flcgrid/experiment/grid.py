@@ -1,0 +1,110 @@
+"""Plans an experiment's runs, and carries out those that have not been done."""
+
+import fcntl
+import hashlib
+import itertools
+import json
+import math
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from flcgrid.errors import InputError, RunError
+from flcgrid.files import refuse_if_taken
+from flcgrid.offline.bar import progress_bar
+from flcgrid.offline.studies import in_parallel
+from flcgrid.realism import check_range
+from flcgrid.record.folder import RunFolder
+from flcgrid.scenario.checks import at
+from flcgrid.scenario.load import find_scenario, load_scenario
+from flcgrid.scenario.schema import Scenario
+
+MAX_RUNS = 10_000
+MARKER = ".experiment"
+
+
+@dataclass(frozen=True)
+class Point:
+    values: dict[str, str]  # as typed
+    scenario: Scenario
+
+    @property
+    def name(self) -> str:
+        """Any change to the scenario or to its model makes another run."""
+        content = self.scenario.to_toml().encode() + self.scenario.start_model().to_bytes()
+        return f"seed{self.scenario.seed}-{hashlib.sha256(content).hexdigest()[:12]}"
+
+
+def _axes(vary: list[str]) -> dict[str, list[str]]:
+    axes: dict[str, list[str]] = {}
+    for text in vary:
+        key, _, listed = (part.strip() for part in text.partition("="))
+        # Semicolons where a value has commas of its own, as a list of agents does.
+        values = [each.strip() for each in listed.split(";" if ";" in listed else ",")]
+        if not (key and any(values)):
+            raise InputError(f"--vary {text} names no values. Write it as KEY=A,B.")
+        if (key := key.lower()) in (*axes, "seed"):
+            raise InputError(f"--vary sets {key} twice. Seeds come from --seeds.")
+        axes[key] = list(dict.fromkeys(filter(None, values)))
+    return axes
+
+
+def plan(name: str, vary: list[str], seeds: int, lockstep: bool) -> list[Point]:
+    """Every run is checked before the first begins. Seeds count up from the scenario's."""
+    check_range("seeds", seeds, 1, 1000)
+    path, axes, points = find_scenario(name), _axes(vary), []
+    if (count := seeds * math.prod(map(len, axes.values()))) > MAX_RUNS:
+        raise InputError(f"that makes {count:,} runs, and the limit is {MAX_RUNS:,}.")
+    for chosen in itertools.product(*axes.values()):
+        values = dict(zip(axes, chosen, strict=True))
+        with at(", ".join(f"with {key}={value}" for key, value in values.items()) or "as it is"):
+            base = load_scenario(path, changes={"lockstep": lockstep} | values)
+        if base.endless:
+            raise InputError(f"{path.name} never ends. Add --vary duration_s=60.")
+        for seed in range(base.seed, base.seed + seeds):
+            points.append(Point(values, base.model_copy(update={"seed": seed})))
+    return points
+
+
+def _finished(folder: RunFolder) -> bool:
+    return (
+        folder.report.exists() and json.loads(folder.summary.read_bytes())["status"] == "finished"
+    )
+
+
+def _run(point: Point, runs: Path) -> RunFolder:
+    folder = RunFolder(runs / point.name)
+    if _finished(folder):
+        return folder
+    shutil.rmtree(folder.path, ignore_errors=True)  # an interrupted attempt at this very run
+    path = folder.path.with_suffix(".toml")
+    path.write_text(point.scenario.to_toml(), encoding="utf-8")
+    command = [sys.executable, "-P", "-m", "flcgrid", "up", str(path), "--out", str(folder.path)]
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    path.unlink()
+    if done.returncode:
+        cause = done.stderr.strip().removeprefix("flcgrid: ") or "it was interrupted"
+        raise RunError(
+            f"the run in {folder.path} did not finish: {cause}. The same command resumes."
+        )
+    return folder
+
+
+def run_all(points: list[Point], out: Path, jobs: int) -> list[RunFolder]:
+    check_range("jobs", jobs, 1, 1024)
+    if jobs > 1 and not all(point.scenario.lockstep for point in points):
+        raise InputError("runs in real time would disturb each other. Leave out --jobs.")
+    if not (out / MARKER).exists():
+        refuse_if_taken(out)
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / MARKER).open("a") as marker, progress_bar() as progress:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another experiment is running in {out}.") from None
+        (runs := out / "runs").mkdir(exist_ok=True)
+        distinct = {point.name: point for point in points}
+        in_parallel(lambda point: _run(point, runs), list(distinct.values()), jobs, progress)
+    return [RunFolder(runs / point.name) for point in points]

@@ -1,0 +1,80 @@
+"""Each testbed's own keys: CURVE for ZeroMQ, and certificates for gRPC's mutual TLS."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import zmq
+
+from flcgrid import roster
+
+VALID = timedelta(days=3650)
+
+
+@dataclass(frozen=True)
+class Keys:
+    """One service's secrets, and what it needs to recognise the others."""
+
+    curve_secret: str
+    curve_public: dict[str, str]  # of everyone, by name
+    authority: str  # PEM, like the next two
+    certificate: str
+    private_key: str
+
+
+def keys_folder() -> Path:
+    return Path(os.environ.get("FLCGRID_KEYS") or "keys")
+
+
+def keys_file(folder: Path, name: str) -> Path:
+    """A folder for each service, so that a container can be given its own alone."""
+    return folder / (roster.PLANT if name == roster.OPERATOR else name) / f"{name}.json"
+
+
+def load_keys(folder: Path, name: str) -> Keys | None:
+    path = keys_file(folder, name)
+    return Keys(**json.loads(path.read_bytes())) if path.exists() else None
+
+
+def provide_keys(folder: Path, services: list[str], secure: bool = True) -> None:
+    """Keep a whole set if there is one, since running services hold it. Else make one."""
+    paths = {name: keys_file(folder, name) for name in (*services, roster.OPERATOR)}
+    if secure and all(path.exists() for path in paths.values()):
+        return
+    for path in paths.values():
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        path.unlink(missing_ok=True)
+    for name, keys in _new_keys(list(paths)).items() if secure else ():
+        paths[name].touch(mode=0o600)
+        paths[name].write_text(json.dumps(asdict(keys)), encoding="ascii")
+
+
+def _new_keys(names: list[str]) -> dict[str, Keys]:
+    """The authority's own key is not kept, so nobody can be added later."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    signer, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+
+    def certificate(name: str, key: ec.EllipticCurvePrivateKey) -> str:
+        subject, issuer = (x509.Name.from_rfc4514_string(f"CN={x}") for x in (name, "flcgrid"))
+        builder = (
+            x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
+            .not_valid_before(now - timedelta(days=1))
+            .not_valid_after(now + VALID)
+            .add_extension(x509.BasicConstraints(ca=key is signer, path_length=None), True)
+            .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+        )
+        return builder.sign(signer, hashes.SHA256()).public_bytes(forms.Encoding.PEM).decode()
+
+    curves, authority = {x: zmq.curve_keypair() for x in names}, certificate("flcgrid", signer)
+    publics, made = {name: pair[0].decode() for name, pair in curves.items()}, {}
+    for name, (_, secret) in curves.items():
+        key = ec.generate_private_key(ec.SECP256R1())
+        pem = key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
+        made[name] = Keys(secret.decode(), publics, authority, certificate(name, key), pem.decode())
+    return made

@@ -1,0 +1,162 @@
+"""Every kind of event, with the range of each key. docs/attacks.md explains them."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from flcgrid import roster
+from flcgrid.presets import FAULT_REACTANCE_PU
+from flcgrid.roster import ServiceAction
+
+MAX_REPLAY_S = 60.0
+
+
+def _joined(value: object) -> object:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+Instant = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
+Span = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=-1000, le=1000, allow_inf_nan=False)]
+Names = Annotated[str, BeforeValidator(_joined)]  # a list, or text with commas
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Place(Table):
+    bus: int
+    trip: str | None = None
+
+
+class FaultEvent(Place):
+    action: Literal["fault"]
+    at_s: Instant
+    clear_after_s: Span
+    reclose_after_s: Span | None = None  # from the fault's start, like `clear_after_s`
+    reactance_pu: float = Field(FAULT_REACTANCE_PU, ge=1e-9, allow_inf_nan=False)
+
+
+class ServiceEvent(Table):
+    action: ServiceAction
+    at_s: Instant
+    target: str
+    for_s: Span | None = None  # until a killed service is restarted, or a frozen one resumed
+
+    def steps(self) -> list["ServiceEvent"]:
+        if self.for_s is None:
+            return [self]
+        undo: ServiceAction = "restart" if self.action == "kill" else "resume"
+        return [self, ServiceEvent(action=undo, at_s=self.at_s + self.for_s, target=self.target)]
+
+
+class End(Table):
+    """Ends the lasting attacks on a target."""
+
+    action: Literal["end"]
+    at_s: Instant
+    target: Names = "*"
+
+
+class Lasting(Table):
+    """In force from the first frame at or after `at_s`."""
+
+    at_s: Instant
+    for_s: Span | None = None
+
+
+class Impair(Lasting):
+    action: Literal["impair"]
+    target: Names
+    delay_s: float = Field(0.0, ge=0, le=60, allow_inf_nan=False)
+    jitter_s: float = Field(0.0, ge=0, le=60, allow_inf_nan=False)
+    loss: float = Field(0.0, ge=0, le=1, allow_inf_nan=False)
+    bandwidth_bps: float | None = Field(None, ge=1, allow_inf_nan=False)
+
+
+class Cut(Lasting):
+    action: Literal["cut"]
+    target: Names
+
+
+class Spoof(Lasting):
+    action: Literal["spoof"]
+    target: Names
+    signal: Literal["angle", "frequency", "power"] = "angle"  # in rad, Hz and pu
+    bias: Amount = 0.0
+    ramp: Amount = 0.0  # for each second
+    noise: float = Field(0.0, ge=0, le=1000, allow_inf_nan=False)
+    clock_shift_s: float = Field(0.0, ge=-1, le=1, allow_inf_nan=False)
+
+
+class Replay(Lasting):
+    action: Literal["replay"]
+    target: Names
+    window_s: float = Field(1.0, gt=0, le=MAX_REPLAY_S, allow_inf_nan=False)
+
+
+class FalseBreakers(Lasting):
+    action: Literal["false-breakers"]
+    target: Literal["central"] = "central"
+    open: Names = ""  # lines that are shown as open
+    hide: bool = False  # real switchings are not shown
+
+
+class FalsePa(Lasting):
+    action: Literal["false-pa"]
+    target: Names = "*"  # the agents that are lied to
+    bias_pm: Amount = 0.0
+    ramp_pm_s: Amount = 0.0
+
+
+class Poison(Lasting):
+    action: Literal["poison"]
+    target: Names
+    kind: Literal["sign-flip", "scale", "random", "nan", "backdoor"] = "sign-flip"
+    scale: float = Field(10.0, gt=0, le=1e6, allow_inf_nan=False)
+
+
+class LoadStep(Lasting):
+    action: Literal["load-step"]
+    bus: int
+    power_pu: Amount
+
+
+class StorageOut(Lasting):
+    action: Literal["storage-out"]
+    target: Names
+
+
+type LinkAttack = Impair | Cut
+type LastingEvent = (
+    LinkAttack | Spoof | Replay | FalseBreakers | FalsePa | Poison | LoadStep | StorageOut
+)
+Event = Annotated[
+    FaultEvent
+    | ServiceEvent
+    | End
+    | Impair
+    | Cut
+    | Spoof
+    | Replay
+    | FalseBreakers
+    | FalsePa
+    | Poison
+    | LoadStep
+    | StorageOut,
+    Field(discriminator="action"),
+]
+KINDS: dict[str, type[Table]] = {
+    action: kind
+    for kind in get_args(get_args(Event)[0])
+    for action in (
+        roster.SERVICE_ACTIONS
+        if kind is ServiceEvent
+        else get_args(kind.model_fields["action"].annotation)
+    )
+}
+
+
+def target_of(event: Event) -> str:
+    return f"bus {event.bus}" if isinstance(event, FaultEvent | LoadStep) else event.target

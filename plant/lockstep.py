@@ -1,0 +1,104 @@
+"""Leads the services through simulated time. Each frame waits for everyone who is running."""
+
+import math
+import time
+from collections.abc import Callable, Collection
+
+from flcgrid import roster
+from flcgrid.links.telemetry import PERIOD_S
+from flcgrid.scenario.events import ServiceEvent
+from flcgrid.service.context import Service
+from flcgrid.wire.grid_pb2 import ToPlant
+from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.telemetry_pb2 import Beacon
+
+from .loop import PlantLoop
+
+REPORT_S = 3 * PERIOD_S  # by then a service has handed in its rows
+
+
+class LockstepPlant(PlantLoop):
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._down: dict[str, Turn.Centre.ValueType] = {}
+        self._announce_s, self._rounds = 0.0, 0
+
+    def _frame(self, frame: int, end_s: float) -> None:
+        t_s, learning = frame / self._scenario.rate, self._scenario.learning
+        if self._orders.next_s <= t_s + 1e-9:
+            self._wait(lambda *_: False, REPORT_S)
+        for action in self._orders.due(t_s):
+            self._act(action)
+        agents = [name for name in self._machines if name not in self._down]
+        numbers = [self._machines[name] + 1 for name in agents]
+        rounds = math.floor(t_s / learning.round_every_s + 1e-9)
+        train = learning.enabled and rounds > self._rounds and roster.FL_SERVER not in self._down
+        self._rounds = rounds
+
+        centre = self._down.get(roster.CENTRAL, Turn.RUNNING)
+        for peer, message in self._sample(frame):
+            if peer in self._down:
+                continue
+            turn = Turn(frame=frame, centre=centre, round_follows=train)
+            if peer == roster.CENTRAL:
+                turn.agents.extend(numbers)
+            (shaper, meter), payload = self._outward[peer], message.SerializeToString()
+            if (arrives_s := shaper.arrival_s(frame, t_s, t_s, len(payload))) < math.inf:
+                turn.message, turn.at_s = payload, arrives_s
+                meter.count(len(payload))
+            self._link.send(peer, turn.SerializeToString())
+
+        turns = self._turns(frame, agents)
+        for agent in agents:
+            if agent in turns and turns[agent].HasField("message"):
+                command = self._service.gate.decode(ToPlant, turns[agent].message)
+                if command is not None:
+                    self._commanded(agent, command, turns[agent].at_s)
+        self._apply_commands(end_s, end_s)
+        if train and agents:
+            self._link.send(roster.FL_SERVER, Turn(frame=frame, agents=numbers).SerializeToString())
+            self._turns(frame, [roster.FL_SERVER])
+
+    def _act(self, event: ServiceEvent) -> None:
+        """The launcher carries it out. From this frame on, the run goes by its result."""
+        target, self._announce_s = event.target, 0.0
+        self._keep_announcing()
+        if event.action == "resume":
+            self._down.pop(target, None)
+        elif event.action == "restart":
+            old = self._link.routes.get(target)
+            self._wait(
+                lambda peer, message: (
+                    (peer, message.hello.run_id) == (target, self._run_id)
+                    and self._link.routes[target] != old
+                )
+            )
+            self._down.pop(target, None)
+        else:
+            self._down[target] = Turn.DEAD if event.action == "kill" else Turn.FROZEN
+
+    def _turns(self, frame: int, peers: Collection[str]) -> dict[str, Turn]:
+        turns: dict[str, Turn] = {}
+
+        def complete(peer: str, message: ToPlant) -> bool:
+            if peer in peers and message.HasField("turn") and message.turn.frame == frame:
+                turns[peer] = message.turn
+            return len(turns) == len(peers)
+
+        if peers:
+            self._wait(complete)
+        self._keep_announcing()
+        return turns
+
+    def _wait(self, done: Callable[[str, ToPlant], bool], most_s: float = math.inf) -> None:
+        give_up_s = time.monotonic() + most_s
+        while not self._service.stopping.is_set() and time.monotonic() < give_up_s:
+            arrivals = self._receive(self._clock.now_s() + PERIOD_S / 2, first=True)
+            if sum(done(peer, message) for peer, message, _ in arrivals):
+                return
+            self._keep_announcing()
+
+    def _keep_announcing(self) -> None:
+        if time.monotonic() >= self._announce_s:
+            self._announce(Beacon.RUNNING, self._t_s or 0.0)
+            self._announce_s = time.monotonic() + PERIOD_S

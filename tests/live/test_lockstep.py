@@ -1,0 +1,69 @@
+"""The services on simulated time."""
+
+import numpy as np
+import pytest
+from testbed import AGENTS, F3, NO_LEARNING, Up, act, fault
+
+import flcgrid
+
+
+@pytest.mark.parametrize(
+    ("keys", "options"),
+    [
+        ({}, {"controller": "cpfl"}),
+        (
+            {"control": {"controller": "flc"}, "realism": {"noise_hz": 0.001, "delay_s": 0.02}},
+            {"noise": 0.001, "delay": 0.02},
+        ),
+        (
+            {"rate": 1000, "preset": "paper", "duration_s": 1},
+            {"controller": "cpfl", "preset": "paper"},
+        ),
+    ],
+    ids=["cpfl", "flc", "1 kHz"],
+)
+def test_it_agrees_with_simulate(tmp_path, keys, options):
+    scenario = {"duration_s": 3, "learning": NO_LEARNING, "events": [fault(0.5, **F3)]} | keys
+    run = Up(tmp_path, "--lockstep", scenario=scenario).finish()
+    rate, duration_s = run.summary["rate"], scenario["duration_s"]
+    offline = flcgrid.simulate(fault="F3", duration=duration_s, every=1 / rate, **options)
+    live = run.table.pivot(index="frame", columns="agent", values="delta_rad")[AGENTS]
+    np.testing.assert_allclose(live, offline.delta_rad[:-1], atol=1e-9, rtol=0)
+    assert np.ptp(offline.delta_rad, axis=0).max() > 1e-3
+
+
+def test_attacks_and_training_repeat_bit_for_bit(tmp_path):
+    events = [
+        fault(0.3, bus=4, trip="4-14", reclose_after_s=2),
+        act(0.2, "impair", "*/central") | {"delay_s": 0.002, "jitter_s": 0.002, "loss": 0.01},
+        act(0.2, "impair", "agent-5/plant") | {"jitter_s": 0.03, "loss": 0.1, "for_s": 3},
+        act(0.2, "impair", "agent-6/fl-server") | {"loss": 0.5},
+        act(1.0, "poison", "agent-2") | {"kind": "random", "scale": 0.1},
+        act(2.0, "spoof", "agent-7") | {"signal": "frequency", "noise": 0.002},
+        act(2.6, "kill", "agent-3") | {"for_s": 0.5},
+        act(3.2, "restart", "fl-server"),
+        act(3.4, "freeze", "agent-4") | {"for_s": 0.4},
+        act(4.0, "restart", "central"),
+        act(4.5, "freeze", "central") | {"for_s": 1},
+        fault(4.6, **F3),
+    ]
+    scenario = {"duration_s": 6, "learning": {"round_every_s": 0.4, "steps": 3}, "events": events}
+    # At the same time, so that each disturbs the others' timing.
+    runs = [Up(tmp_path, "--lockstep", "--seed", seed, scenario=scenario) for seed in (1, 1, 2)]
+    one, same, other = (each.finish() for each in runs)
+    assert all(each["confirmed"] for each in one.summary["events"])
+    assert one.table.model_version.max() > 5
+    assert one.summary["trajectory_sha256"] == same.summary["trajectory_sha256"]
+    assert one.summary["trajectory_sha256"] != other.summary["trajectory_sha256"]
+    for name in ("model.safetensors", "models/000008.safetensors"):
+        assert (one.folder / name).read_bytes() == (same.folder / name).read_bytes()
+    for key in ("frames", "faults", "latency_ms"):
+        assert one.summary[key] == same.summary[key]
+
+
+def test_a_kill_by_hand_ends_it_since_it_could_not_be_repeated(tmp_path):
+    with Up(tmp_path, "--lockstep", scenario={"duration_s": 1e4, "learning": NO_LEARNING}) as run:
+        run.until("start")
+        run.service("flcgrid agent-3").kill()
+        run.finish(1)
+    assert "lockstep cannot go on without agent-3" in run.output
