@@ -1,4 +1,4 @@
-"""What CPFL, federated learning and central training each put on the wire, with security on and off.
+"""What CPFL, federated learning and central training put on the wire, with security and without.
 
 The first two come from live runs. For the third, a run's own samples are sent again, a round's at a
 time, over the same kind of stream as Flower's updates, and a model comes back in each round.
@@ -91,8 +91,8 @@ def main() -> None:
             rows |= central_training(folder, security)
         latency = summary["latency_ms"]["pmu_to_command"]
         print(
-            f"\nSecurity {'on' if security else 'off'}: {summary['cpu_s'] / seconds:.2f} cores, PMU "
-            f"to command {latency['p50']:.2f} ms median and {latency['p99']:.2f} ms at p99\n"
+            f"\nSecurity {'on' if security else 'off'}: {summary['cpu_s'] / seconds:.2f} cores, "
+            f"PMU to command {latency['p50']:.2f} ms median and {latency['p99']:.2f} ms at p99\n"
             f"{'kB/s, ten agents':<20} payload    wire"
         )
         for name, counts in rows.items():

@@ -71,6 +71,11 @@ def healthy(runtime: str, seconds: float, seed: int) -> Figures:
     }
 
 
+def lockstep(runtime: str) -> Figures:
+    summary = run({"duration_s": 60, "lockstep": True, "learning": {"enabled": False}}, runtime)
+    return {"lockstep (times real time)": [summary["duration_s"] / summary["wall_s"]]}
+
+
 def failover(runtime: str) -> Figures:
     events = [
         # A different point of the frame each time, since the switch can only follow a frame.
@@ -124,6 +129,7 @@ def main() -> None:
     for seed in range(1, options.runs + 1):
         for name, values in healthy(options.runtime, options.seconds, seed).items():
             figures.setdefault(name, []).extend(values)
+    figures |= lockstep(options.runtime)
     print(f"{options.runtime}, {psutil.cpu_count()} cores".ljust(36) + "  median   least    most")
     for name, values in figures.items():
         print(f"{name:<36}{statistics.median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")

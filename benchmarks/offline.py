@@ -10,16 +10,22 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
+from flcgrid.learning.choice import Need
+from flcgrid.learning.compiled import outputs
+
 FLCGRID = Path(sys.executable).with_name("flcgrid")
 SOLVES = {
     "no control": "--controller none --damping 0 --clear-after 0.1",
-    "flc, 60 frames/s": "--controller flc --model flc",
-    "flc-paper, every step": "--preset paper --controller flc-paper --model flc-paper",
+    "flc, 60 frames/s": "--controller flc",
+    "flc-paper, every step": "--preset paper --controller flc-paper",
 }
 COMMANDS = {
     "simulate": "simulate --fault F3",
     "300 s of flc-paper at 50%": f"simulate {SOLVES['flc-paper, every step']} --penetration 50",
-    "sweep": "sweep --model flc",
+    "sweep": "sweep",
+    "explain": "explain",
 }
 
 
@@ -28,6 +34,16 @@ def flcgrid(line: str, folder: str) -> tuple[float, float | None]:
     began_s = time.monotonic()
     output = subprocess.check_output([FLCGRID, *line.split(), "--json"], cwd=folder)
     return time.monotonic() - began_s, json.loads(output).get("solve_cpu_s")
+
+
+def inference_us() -> float:
+    """One pass of the shipped flc model, in a compiled loop."""
+    model = Need("flc", "ieee39", "physical", 60).load("shipped", 0)
+    inputs = np.random.default_rng(0).normal(size=(500_000, len(model.card.inputs)))
+    outputs(model, inputs[:1])
+    began_s = time.process_time()
+    outputs(model, inputs)
+    return 1e6 * (time.process_time() - began_s) / (2 * len(inputs))  # each row at rest too
 
 
 def main() -> None:
@@ -53,6 +69,7 @@ def main() -> None:
                 note(f"{name} (simulated s / CPU s)", speed)
                 if peer:
                     note(f"{name} (times the peer)", speed / peer)
+            note("one inference (µs)", inference_us())
             for name, line in COMMANDS.items():
                 whole_s, solve_s = flcgrid(line, folder)
                 note(f"{name} (s)", whole_s)

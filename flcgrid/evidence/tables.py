@@ -89,9 +89,9 @@ def findings(cases: pd.DataFrame, seeds: pd.DataFrame) -> list[str]:
     return [
         f"Of the {usual['cpfl'].sum()} runs that CPFL keeps in step, flc keeps "
         f"{(usual['cpfl'] & usual[FLC]).sum()}.",
-        f"Against CPFL, its median settling time is {ratio('cpfl', USUAL, 'all', 'settling_s')} "
+        f"As a share of CPFL's, its settling time is {ratio('cpfl', USUAL, 'all', 'settling_s')} "
         f"and its storage energy {ratio('cpfl', USUAL, 'all', 'energy_pu_s')}.",
-        "Against the tuned observer, its Pa error on unseen faults is "
+        "As a share of the tuned observer's, its Pa error on unseen faults is "
         f"{ratio(OBSERVER, USUAL, 'unseen', 'pa_rmse_pu')}, and "
         f"{ratio(OBSERVER, QUIET, 'unseen', 'pa_rmse_pu')} without noise.",
         "Under conditions that it never saw, it keeps at least as many faults as the observer in "

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +48,7 @@ METRICS: dict[str, Callable[[Summary], float | None]] = {
     "held": lambda summary: summary["verdict"] == "stable",
     "settling_s": lambda summary: _last_fault(summary, "settling_s"),
     "pa_rmse_pu": lambda summary: _last_fault(summary, "pa_rmse_pu", {}).get("model"),
+    **{key: itemgetter(key) for key in ("energy_pu_s", "peak_speed_pu")},
     "failover_s": lambda summary: _first(summary, "failover_s"),
     "recovery_s": lambda summary: _first(summary, "recovery_s"),
     "unconfirmed": lambda summary: sum(not each["confirmed"] for each in summary["events"]),
@@ -117,7 +119,7 @@ def tabulate(
 def _chart(rows: pd.DataFrame, keys: list[str], metric: str) -> Figure:
     """Against the first key, with a line for each combination of the others."""
     figure = Figure((7.5, 4.2))
-    axes, first, others = figure.subplots(), keys[0], keys[1:]
+    axes, first, others = figure.subplots(), keys[0], [x for x in keys[1:] if rows[x].nunique() > 1]
     numbers = pd.to_numeric(rows[first], errors="coerce")
     numeric = bool(np.isfinite(numbers).all())
     rows = rows.assign(x=numbers if numeric else pd.factorize(rows[first])[0]).sort_values(
@@ -132,7 +134,7 @@ def _chart(rows: pd.DataFrame, keys: list[str], metric: str) -> Figure:
         spread = (mean - line["ci_low"]).clip(lower=0), (line["ci_high"] - mean).clip(lower=0)
         label = ", ".join(map(str, values)) if others else None
         bars = axes.errorbar(
-            x, mean, np.array(spread), marker + "-" * numeric, markersize=4, label=label
+            x, mean, np.array(spread), fmt=marker + "-" * numeric, markersize=4, label=label
         )
         top = np.full((~whole).sum(), 1.02 + 0.025 * i)
         place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}

@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -37,6 +38,15 @@ def _what_ran(control: Control) -> str:
         model = {"shipped": "the shipped model", "untrained": untrained}.get(source, source)
         note = f" ({notes[control.controller]}; {model})"
     return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{note}"
+
+
+def _note_noise(control: Control) -> None:
+    from flcgrid.offline.loop import model_for
+
+    card = model_for(control).card
+    if card.kind == "flc" and card.version and control.noise > card.noise_hz[1]:
+        met = f"{1000 * card.noise_hz[1]:g} mHz"
+        print(f"flcgrid: note: the model was trained with noise of at most {met}.", file=sys.stderr)
 
 
 def _medians(cases: list[dict[str, Any]]) -> str:
@@ -79,6 +89,7 @@ def simulate(
             study if csv or plot else replace(study, every=math.inf), progress
         )
         clearing = studies.critical_clearing(study, progress) if critical_clearing else None
+    _note_noise(study)
     if csv:
         columns = result.columns()
         table = np.column_stack(list(columns.values()))
@@ -120,6 +131,7 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
 
     with progress_bar() as progress:
         cases = studies.sweep(options, progress)
+    _note_noise(options)
     if as_json:
         print(json.dumps({"cases": cases, "model": model_source(options)}))
         return

@@ -18,10 +18,16 @@ class _Switches:
         self._lines = [line for line in lines if line["to"] == to]
         self._times_s = [line["t_s"] for line in self._lines]
 
+    def _between(self, from_s: float, to_s: float) -> list[Line]:
+        first, last = (bisect.bisect_left(self._times_s, t_s - 1e-6) for t_s in (from_s, to_s))
+        return self._lines[first:last]
+
+    def latest_s(self, from_s: float, to_s: float) -> dict[str, float]:
+        return {line["service"]: line["t_s"] for line in self._between(from_s, to_s)}
+
     def delays_s(self, from_s: float, to_s: float) -> dict[str, float]:
         """Until each agent's first switch in an interval."""
-        first, last = (bisect.bisect_left(self._times_s, t_s - 1e-6) for t_s in (from_s, to_s))
-        within = reversed(self._lines[first:last])
+        within = reversed(self._between(from_s, to_s))
         return {line["service"]: round(max(line["t_s"] - from_s, 0), 6) for line in within}
 
 
@@ -54,7 +60,13 @@ def outcomes(run: Run) -> list[dict[str, Any]]:
             )
             if to_s < math.inf:
                 back = returned.delays_s(to_s, starts_s[bisect.bisect(starts_s, to_s)])
-                returning = [back.get(agent, math.inf) for agent in leaving]
+                gone, home = (each.latest_s(from_s, to_s + 0.1) for each in (left, returned))
+                away = (
+                    agent
+                    for agent, t_s in gone.items()
+                    if t_s > home.get(agent, -1) or home[agent] >= to_s
+                )
+                returning = [back.get(agent, math.inf) for agent in away]
         recovery_s = max(returning, default=math.inf)
         rows.append(
             {

@@ -37,7 +37,7 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
             drawn["traffic"] = figures.traffic(summary)
         if summary["latency_ms"]["pa_query"]["samples"]:
             drawn["lies"] = figures.lie_scores(run, traces)
-        if summary["latency_ms"]["pmu_to_command"]["p50"] is not None:
+        if summary["latency_ms"]["pmu_to_command"]["max"]:
             drawn["latency"] = figures.latency(run, tally, traces)
         if showcase:
             until_s = tally.window_to_s[summary["faults"].index(showcase)]

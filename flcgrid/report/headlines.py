@@ -93,7 +93,7 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
             f"{speed:.1f} times real time, trajectory {summary['trajectory_sha256']:.12}",
         )
     latency = summary["latency_ms"]["pmu_to_command"]
-    if latency["max"]:
+    if latency["p99"]:
         text = "PMU to command {p50:.1f} ms median, {p99:.1f} ms at p99" + ", {lost} lost" * bool(
             latency["lost"]
         )

@@ -47,6 +47,8 @@ def summarise(run: Run, tally: Tally) -> Summary:
         else None,
         "plant_stalled_s": round(sum(event["stall_s"] for event in run.of_kind("stall")), 3),
         "trajectory_sha256": ended[-1].get("trajectory") if ended else None,
+        "energy_pu_s": tally.energy_pu_s,
+        "peak_speed_pu": tally.peak_speed_pu,
         "frames": _frames(run, tally, instants, gaps),
         "gaps": [{"from_s": a / scenario.rate, "to_s": (b + 1) / scenario.rate} for a, b in gaps],
         "switches": [

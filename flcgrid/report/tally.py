@@ -33,6 +33,7 @@ class Tally:
         )
         self.by_fault: defaultdict[str, FloatArray] = defaultdict(lambda: np.zeros(len(faults)))
         self.from_central = self.late = 0
+        self.energy_pu_s = self.peak_speed_pu = 0.0
         self.recorded: list[Stretch] = []
         self.without_command: defaultdict[str, list[Stretch]] = defaultdict(list)
         self.latencies = Latencies(1 / run.scenario.rate, run.scenario.control.deadline_s)
@@ -40,6 +41,8 @@ class Tally:
     def add(self, part: pd.DataFrame) -> None:
         self.from_central += int((part["source"] == "central").sum())
         self.late += int((part["latency_ms"] > 1000 / self._run.scenario.rate).sum())
+        self.energy_pu_s += float(part["storage_pu"].abs().sum()) / self._run.scenario.rate
+        self.peak_speed_pu = max(self.peak_speed_pu, float(part["omega_pu"].abs().max()))
         extend_stretches(self.recorded, np.unique(part["frame"].to_numpy()))
         for agent, rows in part[part["command_pu"].isna()].groupby("agent"):
             extend_stretches(self.without_command[str(agent)], rows["frame"].to_numpy())

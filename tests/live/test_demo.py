@@ -94,6 +94,6 @@ def test_its_model_works_offline_and_its_commands_can_be_split(run):
 def test_the_report_opens_with_the_answer(run):
     page = (run.folder / "report.html").read_text()
     assert "<h1>The grid stayed in step</h1>" in page
-    assert page.count("<svg") == 5
+    assert page.count("<svg") == 6
     for text in (page, run.output):
         assert "F3 (bus 22) at 50 s, unseen, without the centre: settled in" in text
