@@ -17,6 +17,7 @@ from flcgrid.links.gate import Gate
 from flcgrid.links.keys import keys_folder, load_keys
 from flcgrid.links.telemetry import BeaconReceiver, TelemetrySender
 from flcgrid.record.events import plain_line
+from flcgrid.roster import PLANT
 from flcgrid.wire.telemetry_pb2 import Beacon, Telemetry
 
 STOP_S = 600.0  # the monitor writes the report as it stops
@@ -83,6 +84,8 @@ class Keeper:
             lines = [json.dumps(news)]
             name = self._service.name
             self._monitor.send(Telemetry(run_id=self._run_id, service=name, events=lines))
+            if (name, news.get("action")) == (PLANT, "kill"):
+                return 128 + signal.SIGKILL  # nobody is left to order a restart
         return None
 
 

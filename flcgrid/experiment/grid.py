@@ -74,7 +74,7 @@ def _finished(folder: RunFolder) -> bool:
     )
 
 
-def _run(point: Point, runs: Path) -> RunFolder:
+def _run(point: Point, runs: Path, lock: int) -> RunFolder:
     folder = RunFolder(runs / point.name)
     if _finished(folder):
         return folder
@@ -82,7 +82,10 @@ def _run(point: Point, runs: Path) -> RunFolder:
     path = folder.path.with_suffix(".toml")
     path.write_text(point.scenario.to_toml(), encoding="utf-8")
     command = [sys.executable, "-P", "-m", "flcgrid", "up", str(path), "--out", str(folder.path)]
-    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    # The run holds the lock too, in case it outlives us.
+    done = subprocess.run(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, pass_fds=[lock]
+    )
     path.unlink()
     if done.returncode:
         cause = done.stderr.strip().removeprefix("flcgrid: ") or "it was interrupted"
@@ -106,5 +109,10 @@ def run_all(points: list[Point], out: Path, jobs: int) -> list[RunFolder]:
             raise InputError(f"another experiment is running in {out}.") from None
         (runs := out / "runs").mkdir(exist_ok=True)
         distinct = {point.name: point for point in points}
-        in_parallel(lambda point: _run(point, runs), list(distinct.values()), jobs, progress)
+        in_parallel(
+            lambda point: _run(point, runs, marker.fileno()),
+            list(distinct.values()),
+            jobs,
+            progress,
+        )
     return [RunFolder(runs / point.name) for point in points]

@@ -27,7 +27,9 @@ class BeaconSender:
 
 class BeaconReceiver:
     def __init__(self, address: str, gate: Gate) -> None:
-        self._socket = sockets.connect(zmq.SUB, address, gate, roster.PLANT, subscribe=b"")
+        self._socket = sockets.connect(
+            zmq.SUB, address, gate, roster.PLANT, conflate=1, subscribe=b""
+        )
         self._gate = gate
 
     def newest(self, timeout_s: float) -> Beacon | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from flcgrid.roster import LAUNCHER
+from flcgrid.roster import FL_SERVER, LAUNCHER, MONITOR, PLANT
 
 type Event = dict[str, Any]
 
@@ -19,12 +19,28 @@ def make_event(service: str, kind: str, message: str, t_s: float, **details: obj
 
 
 def parse_event(line: str, service: str) -> Event | None:
-    """None unless it is an event, and from that service or whoever launches it."""
+    """None unless it is an event that this service, or its keeper, could have written."""
     with suppress(ValueError, RecursionError):
-        match event := json.loads(line):
+        match event := json.loads(line, parse_constant=lambda _: None):
             case {"t_s": float() | int(), "unix_s": float(), "kind": str(), "message": str()}:
-                return dict(event) if event.get("service") in (service, LAUNCHER) else None
+                own = event.get("service") in (service, LAUNCHER)
+                return dict(event) if own and _may_tell(service, event) else None
     return None
+
+
+def _may_tell(service: str, event: Event) -> bool:
+    """Attacks put agents and the centre in other hands, so their events are checked in full."""
+    match event:
+        case {"kind": "action", "action": str(), "at_s": float(), "done_s": float()}:
+            return bool(event.get("target") == service)
+        case (
+            {"kind": "ready" | "failure" | "trainer" | "angles"}
+            | {"kind": "effect", "id": int()}
+            | {"kind": "switch", "to": "flc" | "cpfl", "cause": str()}
+            | {"kind": "refusal", "guard": "finite" | "shape" | "error" | "untested"}
+        ):
+            return not event.keys() & {"target", "done_s"}
+    return service in (PLANT, MONITOR, FL_SERVER)
 
 
 def plain_line(event: Event) -> str:

@@ -27,7 +27,7 @@ AGENT_COLUMNS = {
     "pa_terminal_pu": pa.float64(),
     "pa_model_pu": pa.float64(),
     "pa_untrained_pu": pa.float64(),
-    "model_version": pa.int32(),
+    "model_version": pa.int64(),
     "model_inputs": pa.list_(pa.float32()),
     "model_scale_pu": pa.float64(),
     "query_ms": pa.float64(),

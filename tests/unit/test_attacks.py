@@ -1,5 +1,6 @@
 """The parts of attacks and defences that need no sockets."""
 
+import json
 import math
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from flcgrid.links.shaper import Shaper
 from flcgrid.links.traffic import Meter
 from flcgrid.offline.loop import ClosedLoop, model_for
 from flcgrid.offline.options import Control
+from flcgrid.record.events import make_event, parse_event
 from flcgrid.scenario.events import KINDS
 from flcgrid.scenario.load import load_event, load_scenario
 from flcgrid.wire.grid_pb2 import Breakers, PmuFrame, ToPlant
@@ -212,3 +214,22 @@ def test_keys_are_private_to_each_service_and_stay_until_one_is_missing(tmp_path
     assert load_keys(tmp_path, "agent-1") == first
     provide_keys(tmp_path, [*AGENTS, "agent-3"])
     assert load_keys(tmp_path, "agent-1").authority != first.authority
+
+
+@pytest.mark.parametrize(
+    ("fields", "accepted"),
+    [
+        ({"kind": "switch", "to": "flc", "cause": "x"}, True),
+        ({"kind": "switch", "to": "flc"}, False),
+        ({"kind": "switch", "to": "flc", "cause": "x", "t_s": math.nan}, False),
+        ({"kind": "ready", "service": "agent-2"}, False),
+        ({"kind": "lost", "verdict": "unstable"}, False),
+        (
+            {"kind": "action", "action": "kill", "at_s": 1.0, "done_s": 1.0, "target": "central"},
+            False,
+        ),
+    ],
+)
+def test_an_agent_cannot_write_the_record_for_others(fields, accepted):
+    line = json.dumps(make_event("agent-1", "", "", 1.0) | fields)
+    assert (parse_event(line, "agent-1") is not None) == accepted
