@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOOTSTRAP := .bootstrap/bin
 
-.PHONY: demo install test lint bench models protos lock base clean
+.PHONY: demo install test lint bench models protos lock base image clean
 
 demo: install
 	$(BIN)/flcgrid up
@@ -46,6 +46,9 @@ lock: .bootstrap/.installed
 base:
 	deploy/make-base.sh flcgrid-base
 	grep -qs '^FLCGRID_BASE_IMAGE=' .env || echo FLCGRID_BASE_IMAGE=flcgrid-base >> .env
+
+image: install
+	$(BIN)/python -c "from flcgrid.launch.image import *; ensure_image(engine(), print)"
 
 clean:
 	rm -rf .venv .bootstrap build *.egg-info .*_cache .hypothesis

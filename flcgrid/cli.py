@@ -13,6 +13,7 @@ from flcgrid.errors import RunError
 from flcgrid.experiment.command import commands as experimenting
 from flcgrid.explain.command import commands as explaining
 from flcgrid.offline.commands import commands
+from flcgrid.report.commands import commands as reporting
 
 app = typer.Typer(
     add_completion=False,
@@ -84,6 +85,9 @@ def up(
             "--security/--no-security", help="Authenticate and encrypt the links.  [default: on]"
         ),
     ] = None,
+    pmu_port: Annotated[
+        int | None, typer.Option(help="Serve the PMUs as IEEE C37.118.2 on this TCP port.")
+    ] = None,
     port: Annotated[
         int | None, typer.Option(help="The first of five loopback ports.  [default: any free ones]")
     ] = None,
@@ -103,6 +107,7 @@ def up(
         seed=seed,
         lockstep=lockstep,
         security=security,
+        pmu_port=pmu_port,
     )
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     raise typer.Exit(run(plan, out, runtime is RuntimeChoice.docker, port, console))
@@ -130,19 +135,9 @@ def keys(
     print(f"The keys are in {folder}." if plan.security else "That scenario has security off.")
 
 
-@app.command()
-def report(run: Annotated[Path, typer.Argument(help="A run's folder.")]) -> None:
-    """Write a run's summary and report afresh, also if it was killed or is still going."""
-    from flcgrid.record.folder import RunFolder
-    from flcgrid.report.finish import finish
-
-    folder = RunFolder(run)
-    finish(folder)
-    print(folder.report)
-
-
 app.add_typer(attacking)
 app.add_typer(experimenting)
+app.add_typer(reporting)
 app.add_typer(commands)
 app.add_typer(explaining)
 

@@ -48,20 +48,23 @@ class FrameTable:
         columns = {name: _column(rows, PlantRow, name) for name in PLANT_COLUMNS}
         columns |= {name: _column(halves, AgentRow, name) for name in AGENT_COLUMNS}
         near = [outage for outage in outages if outage.overlaps(rows[0].t_s, rows[-1].t_s)]
-        named = {
-            t_s: ", ".join(
-                [f"{each.cause} {each.service}" for each in near if each.overlaps(t_s, t_s)]
-                + [f"{x.event.action} {target_of(x.event)}" for x in attacks.in_force(t_s)]
-            )
-            for t_s in dict.fromkeys(row.t_s for row in rows)
-        }
-        columns["attack"] = [named[row.t_s] for row in rows]
+        labels = {t_s: _labels(t_s, near, attacks) for t_s in dict.fromkeys(x.t_s for x in rows)}
+        columns["attack"] = [labels[row.t_s][0] for row in rows]
+        columns["attacked"] = [row.agent in labels[row.t_s][1] for row in rows]
         self._part.append(pa.table(columns, schema=SCHEMA))
         part, content = pa.concat_tables(self._part), pa.BufferOutputStream()
         pq.write_table(part, content, compression="zstd", use_dictionary=_WORDS)
         replace_file(self._folder / f"{part['frame'][0].as_py():012}.parquet", content.getvalue())
         if part.num_rows >= PART_ROWS:
             self._part = []
+
+
+def _labels(t_s: float, outages: list[Outage], attacks: Timeline) -> tuple[str, set[str]]:
+    """The attacks in force, in words, and the services that they are aimed at."""
+    down, in_force = [x for x in outages if x.overlaps(t_s, t_s)], attacks.in_force(t_s)
+    words = [f"{each.cause} {each.service}" for each in down]
+    words += [f"{each.event.action} {target_of(each.event)}" for each in in_force]
+    return ", ".join(words), {x.service for x in down}.union(*(x.victims for x in in_force))
 
 
 _WORDS = [field.name for field in SCHEMA if field.type == pa.string()]

@@ -15,6 +15,7 @@ from flcgrid.links.telemetry import TelemetryReceiver
 from flcgrid.record.events import EventReader, parse_event
 from flcgrid.record.folder import RunFolder
 from flcgrid.record.outages import Outages
+from flcgrid.record.provenance import provenance
 from flcgrid.scenario.events import Event
 from flcgrid.scenario.load import read_event
 from flcgrid.service.context import Service
@@ -41,7 +42,8 @@ def serve(service: Service) -> None:
         folder = RunFolder(Path(os.environ.get("FLCGRID_RUNS", "runs"), service.run_id))
         if not folder.scenario.exists():
             folder.create(service.scenario)
-            service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, quiet=True)
+            host = provenance("services without a launcher")
+            service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, **host)
     service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")
     greet_plant(service)
     Monitor(service, link, folder).run()

@@ -16,6 +16,7 @@ class Sampled:
     t_s: float
     due_s: float  # on the plant's clock, so a plant that runs late adds to the latency
     epoch: int
+    faulted: bool
     truth: FloatArray  # δ, ω, Pu, charge and Pa, with a column for each machine
     rows: list[PlantRow] | None = None  # made on first use, which is off the control path
 
@@ -80,6 +81,7 @@ class Ledger:
                     agent=agent,
                     t_s=sampled.t_s,
                     epoch=sampled.epoch,
+                    faulted=sampled.faulted,
                     delta_rad=angle,
                     omega_pu=speed,
                     storage_pu=storage,

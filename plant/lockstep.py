@@ -48,6 +48,7 @@ class LockstepPlant(PlantLoop):
                 meter.count(len(payload))
             self._link.send(peer, turn.SerializeToString())
 
+        self._serve_pmus()
         turns = self._turns(frame, agents)
         for agent in agents:
             if agent in turns and turns[agent].HasField("message"):

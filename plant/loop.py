@@ -19,11 +19,12 @@ from flcgrid.links.telemetry import BeaconSender
 from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_plant
-from flcgrid.wire.grid_pb2 import Command, ToPlant
+from flcgrid.wire.grid_pb2 import Command, PmuFrame, ToPlant
 from flcgrid.wire.telemetry_pb2 import Beacon
 
 from .orders import Orders
 from .plant import Plant
+from .pmu_server import PmuServer
 
 NAG_EVERY_S = 15.0
 
@@ -41,6 +42,9 @@ class PlantLoop(ABC):
         grid = ReducedGrid(self._scenario.case)
         warm_plant(grid, PRESETS[self._scenario.preset])
         self._plant = Plant(self._scenario, grid, service.event, service.timeline)
+        port = self._scenario.pmu_port
+        self._pmu_server = PmuServer(service, grid, port) if port else None
+        self._shown: list[PmuFrame] = []
         self._orders = Orders(service, self._plant, self._run_id)
         links = {roster.CENTRAL: "breakers"} | dict.fromkeys(names, "pmu")
         self._outward = {
@@ -90,6 +94,8 @@ class PlantLoop(ABC):
         nag_s = self._clock.now_s() + NAG_EVERY_S
         while absent and not self._service.stopping.is_set():
             self._announce(Beacon.WAITING, 0.0)
+            if self._pmu_server:
+                self._pmu_server.tend()
             for peer, message, _ in self._receive(self._clock.now_s() + 0.1):
                 if message.hello.run_id == self._run_id and peer in absent:
                     absent.remove(peer)
@@ -119,7 +125,12 @@ class PlantLoop(ABC):
     def _sample(self, frame: int) -> Iterator[tuple[str, Message]]:
         """Each peer's message for this frame."""
         breakers, frames = self._plant.sample(frame, self._origin_s + frame / self._scenario.rate)
+        self._shown = frames
         return zip(self._outward, (breakers, *frames), strict=True)
+
+    def _serve_pmus(self) -> None:
+        if self._pmu_server:
+            self._pmu_server.publish(self._shown)
 
     def _commanded(self, agent: str, message: ToPlant, clock_s: float) -> None:
         frame, size = message.command.frame, message.ByteSize()

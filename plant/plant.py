@@ -105,7 +105,9 @@ class Plant:
         truth = np.array(
             [motion.angle_rad, motion.speed_pu, motion.storage_pu, motion.charge, accelerating]
         )
-        self._ledger.sampled(Sampled(frame, t_s, clock_s, self._epoch, truth))
+        self._ledger.sampled(
+            Sampled(frame, t_s, clock_s, self._epoch, bool(simulator.topology.faults), truth)
+        )
         self._digest.update(truth[:2].T.astype("<f8").tobytes(order="C"))
         topology, switchings = self._tampering.breakers(
             t_s, simulator.told, simulator.told_switchings

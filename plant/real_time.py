@@ -22,6 +22,7 @@ class RealTimePlant(PlantLoop):
             self._origin_s = self._clock.now_s()
         self._publish(frame)
         self._collect(until_s=(frame + QUIET_PHASE) / rate, frame_end_s=end_s)
+        self._serve_pmus()
         if frame % frames_per_beacon(rate) == 0:
             list(self._orders.due(frame / rate))
             self._announce(Beacon.RUNNING, self._clock.now_s() - self._origin_s)

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flcgrid.attacks.targets import Direction, agents_in, links_in
-from flcgrid.scenario.events import End, Event, Lasting, LastingEvent, target_of
+from flcgrid.scenario.events import (
+    Cut,
+    End,
+    Event,
+    FalseBreakers,
+    Impair,
+    Lasting,
+    LastingEvent,
+    LoadStep,
+    target_of,
+)
 from flcgrid.scenario.schema import Scenario
 
 EARLY_S = 1e-9  # so that an attack at 2.35 s includes the frame at 141 / 60
@@ -26,6 +36,13 @@ class Attack[E: LastingEvent]:
     @cached_property
     def links(self) -> frozenset[Direction]:
         return links_in(target_of(self.event), self._agents)
+
+    @cached_property
+    def victims(self) -> frozenset[str]:
+        """The services that it names."""
+        if isinstance(self.event, Cut | Impair):
+            return frozenset(end for link in self.links for end in link)
+        return frozenset() if isinstance(self.event, LoadStep | FalseBreakers) else self.agents
 
     def age_s(self, t_s: float) -> float:
         return t_s - self.event.at_s

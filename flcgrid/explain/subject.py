@@ -20,8 +20,9 @@ from flcgrid.report.run import Run
 
 
 def _run_of(study: Study) -> Run | None:
-    path = Path(study.model or SHIPPED)
-    return Run.open(RunFolder(path)) if study.model and path.is_dir() else None
+    named = str(study.model or SHIPPED)
+    is_run = named not in (SHIPPED, UNTRAINED) and Path(named).is_dir()
+    return Run.open(RunFolder(Path(named))) if is_run else None
 
 
 def _subject(study: Study) -> tuple[Study, Model]:

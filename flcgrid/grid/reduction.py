@@ -26,7 +26,7 @@ class ReducedGrid:
         emf = voltage[at] + 1j * case.machines.transient_reactance_pu * stator_current
         self._load_admittance = np.conj(case.load_pu) / np.abs(voltage) ** 2
         self._voltage_pu = np.abs(voltage)
-        self._emf_pu = np.abs(emf)
+        self.emf_pu: FloatArray = np.abs(emf)
         self.coupling = lru_cache(maxsize=64)(self._reduce)
         self.rest_angle_rad: FloatArray = np.angle(emf)  # δ*
         # Pm comes from the reduced network itself, so that the grid rests to the last bit.
@@ -66,5 +66,5 @@ class ReducedGrid:
         injected[at, np.arange(at.size)] = stator
         terminal = splu(sparse.csc_array(buses)).solve(injected)[at]
         reduced = np.diag(stator) - stator[:, None] * terminal
-        scaled = np.outer(self._emf_pu, self._emf_pu) * reduced
+        scaled = np.outer(self.emf_pu, self.emf_pu) * reduced
         return Coupling(np.ascontiguousarray(scaled.real), np.ascontiguousarray(scaled.imag))

@@ -15,6 +15,7 @@ from flcgrid.links.clock import PlantTime
 from flcgrid.links.shaper import Agenda
 from flcgrid.record.events import Event, make_event
 from flcgrid.record.folder import RunFolder
+from flcgrid.record.provenance import provenance
 from flcgrid.scenario.schema import Scenario
 
 FIRST_FRAME_S = 180.0  # generous: on a first run, every service compiles its kernels
@@ -39,8 +40,8 @@ class Supervisor:
         self._give_up_s = math.inf
         self.failure: str | None = None  # the first thing that went wrong with the testbed itself
 
-    def run(self, launched_unix_s: float, interrupted: Callable[[], bool]) -> None:
-        self._log("launch", "starting", unix_s=launched_unix_s, quiet=True)
+    def run(self, launched_unix_s: float, kind: str, interrupted: Callable[[], bool]) -> None:
+        self._log("launch", "starting", unix_s=launched_unix_s, **provenance(kind))
         self._give_up_s = time.monotonic() + FIRST_FRAME_S
         try:
             for service in self._services.values():

@@ -54,7 +54,7 @@ def up(
         console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
         with show_progress(scenario, console) as progress, runtime() as running:
             supervisor = Supervisor(scenario, folder, running, progress)
-            supervisor.run(launched_unix_s, interrupted)
+            supervisor.run(launched_unix_s, kind, interrupted)
 
         from flcgrid.report.finish import finish  # slow to load, so not before the run
         from flcgrid.report.headlines import headlines

@@ -13,6 +13,7 @@ PLANT_COLUMNS = {
     "charge": pa.float64(),
     "pa_true_pu": pa.float64(),
     "pa_in_force_pu": pa.float64(),
+    "faulted": pa.bool_(),
     "near_switching": pa.bool_(),
     "command_pu": pa.float64(),
     "source": pa.string(),
@@ -35,4 +36,4 @@ AGENT_COLUMNS = {
     "centre_ms": pa.float64(),
     "lie_score_pm": pa.float64(),
 }
-SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string()})
+SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string(), "attacked": pa.bool_()})

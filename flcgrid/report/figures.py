@@ -8,6 +8,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from flcgrid.presets import PRESETS
 from flcgrid.report.headlines import lasting
@@ -23,7 +24,7 @@ FAULT_VIEW_S = 8.0
 MOST_SHADED = 500
 
 
-def _speed_unit(run: Run) -> tuple[float, str]:
+def speed_unit(run: Run) -> tuple[float, str]:
     if PRESETS[run.scenario.preset].angle_in_radians:
         return 1000 * run.scenario.case.frequency_hz, "Speed deviation (mHz)"
     return 1.0, "Speed deviation (pu)"
@@ -35,7 +36,7 @@ def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
     *curves, modes = axes = figure.subplots(4, sharex=True, height_ratios=[3, 3, 3, 2.6])
     bin_s = traces.frames_per_bin / scenario.rate
     panels = [
-        ("omega_pu", *_speed_unit(run)),
+        ("omega_pu", *speed_unit(run)),
         ("delta_rad", 1.0, "Rotor angle (rad)"),
         ("storage_pu", 1.0, "Storage power (pu)"),
     ]
@@ -107,7 +108,7 @@ def fault_detail(run: Run, fault: dict[str, Any], until_s: float) -> Figure:
     rows["since_s"] = rows["t_s"] - fault["at_s"]
     figure = Figure((WIDTH_IN, 3.3))
     swing, errors = figure.subplots(1, 2, sharex=True)
-    scale, label = _speed_unit(run)
+    scale, label = speed_unit(run)
     speeds = rows.pivot(index="since_s", columns="agent", values="omega_pu")
     swing.plot(speeds.index, scale * speeds[run.scenario.agent_names].to_numpy())
     band = scale * PRESETS[run.scenario.preset].band_pu
@@ -149,6 +150,13 @@ def training(summary: Summary) -> Figure:
     return figure
 
 
+def plot_tail(axes: Axes, values_ms: NDArray[np.float32], **look: Any) -> None:
+    if values_ms.any():
+        slower = np.geomspace(1, 1 / values_ms.size, 400)
+        places = np.ceil((1 - slower) * (values_ms.size - 1)).astype(int)
+        axes.semilogy(np.sort(values_ms)[places], 100 * slower, **look)
+
+
 def latency(run: Run, tally: Tally, traces: Traces) -> Figure:
     figure = Figure((WIDTH_IN, 3.0))
     over_time, tail = figure.subplots(1, 2, width_ratios=[3, 2])
@@ -163,15 +171,7 @@ def latency(run: Run, tally: Tally, traces: Traces) -> Figure:
         ("pmu_to_command", "PMU to command", BLUE, "-"),
         ("pa_query", "Pa query", ORANGE, "--"),
     ):
-        if (values := tally.latencies.of(column)).size:
-            slower = np.geomspace(1, 1 / values.size, 400)
-            tail.semilogy(
-                np.quantile(values, 1 - slower, method="higher"),
-                100 * slower,
-                style,
-                color=colour,
-                label=label,
-            )
+        plot_tail(tail, tally.latencies.of(column), linestyle=style, color=colour, label=label)
     tail.set(xlabel="Latency (ms)", ylabel="Frames that took longer (%)")
     tail.set_xlim(left=0)
     tail.legend()

@@ -1,12 +1,15 @@
 """Writes summary.json and report.html from what a run's folder holds."""
 
 import json
+from pathlib import Path
+from typing import NamedTuple
 
 import matplotlib
 
 from flcgrid.files import replace_file
 from flcgrid.record.folder import RunFolder
 from flcgrid.report import figures, headlines
+from flcgrid.report.exhibits import Exhibits, tables_of
 from flcgrid.report.latency import HOPS
 from flcgrid.report.run import Run
 from flcgrid.report.style import STYLE, render, to_svg
@@ -17,19 +20,34 @@ from flcgrid.report.traces import Traces
 MOST_ROWS = 200  # in each of the page's tables; summary.json has them all
 
 
-def finish(folder: RunFolder) -> Summary:
+class Reading(NamedTuple):
+    run: Run
+    summary: Summary
+    tally: Tally
+    traces: Traces
+
+
+def read(folder: RunFolder) -> Reading:
+    """One pass over the table."""
     run = Run.open(folder)
     tally, traces = Tally(run), Traces(frames=run.last_frame() + 1)
     for part in run.parts():
         tally.add(part)
         traces.add(part)
-    summary = summarise(run, tally)
-    replace_file(folder.summary, (json.dumps(summary, indent=2, allow_nan=False) + "\n").encode())
-    replace_file(folder.report, _page(run, summary, tally, traces).encode())
-    return summary
+    return Reading(run, summarise(run, tally), tally, traces)
 
 
-def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
+def finish(folder: RunFolder) -> Summary:
+    write(reading := read(folder), folder.report)
+    return reading.summary
+
+
+def write(reading: Reading, out: Path) -> Exhibits:
+    """The page, and with the run's own page its summary too."""
+    run, summary, tally, traces = reading
+    if out == run.folder.report:
+        text = json.dumps(summary, indent=2, allow_nan=False) + "\n"
+        replace_file(run.folder.summary, text.encode())
     showcase, drawn = headlines.showcase(summary), {}
     with matplotlib.rc_context(STYLE):
         if tally.recorded:
@@ -45,7 +63,7 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
         if summary["learning"]["rounds"]:
             drawn["training"] = figures.training(summary)
         svg = {name: to_svg(figure) for name, figure in drawn.items()}
-    return render(
+    page = render(
         "report.html",
         name=run.folder.path.resolve().name,
         summary=summary,
@@ -56,6 +74,9 @@ def _page(run: Run, summary: Summary, tally: Tally, traces: Traces) -> str:
         hops=HOPS,
         svg=svg,
         story=[event for event in run.events if event["t_s"] and not event.get("quiet")],
-        scenario=run.scenario.to_toml(),
+        scenario=run.folder.scenario.read_text(encoding="utf-8"),
         most=MOST_ROWS,
+        hardware=headlines.hardware(summary),
     )
+    replace_file(out, page.encode())
+    return Exhibits(drawn, tables_of(summary))

@@ -35,6 +35,11 @@ def verdict(summary: Summary) -> str:
     return _VERDICTS[summary["verdict"]]
 
 
+def hardware(summary: Summary) -> str:
+    form = "{processor}, {cores} cores, {memory_gb:.0f} GB, {system}, as {runtime}"
+    return form.format(**summary["hardware"]) if summary["hardware"] else "not recorded"
+
+
 def fault_name(fault: dict[str, Any]) -> str:
     names = [name for name, place in PAPER_FAULTS.items() if place == (fault["bus"], fault["trip"])]
     return f"{names[0]} (bus {fault['bus']})" if names else f"bus {fault['bus']}"
@@ -92,6 +97,8 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
             "Lockstep",
             f"{speed:.1f} times real time, trajectory {summary['trajectory_sha256']:.12}",
         )
+    if summary["duration_s"]:
+        yield "Cost", _cost(summary)
     latency = summary["latency_ms"]["pmu_to_command"]
     if latency["p99"]:
         text = "PMU to command {p50:.1f} ms median, {p99:.1f} ms at p99" + ", {lost} lost" * bool(
@@ -155,6 +162,13 @@ def _error(fault: dict[str, Any]) -> str:
     causal = "{model:.4f} pu learned, {untrained:.4f} pu untrained".format(**fault["pa_rmse_pu"])
     whole = "{model:.3f} and {untrained:.3f}".format(**fault["pa_rmse_all_pu"])
     return f"{causal} ({whole} with the frames at switchings)"
+
+
+def _cost(summary: Summary) -> str:
+    key, what = ("bytes", "of payload") if summary["lockstep"] else ("wire_bytes", "on the wire")
+    rate = sum(each[key] for each in summary["links"].values()) / summary["duration_s"]
+    used = "{energy_pu_s:.1f} pu·s of storage energy, {cpu_s:.1f} s of CPU".format(**summary)
+    return f"{used}, {rate / 1000:.0f} kB/s {what}"
 
 
 def _learning(rounds: list[dict[str, Any]]) -> str:

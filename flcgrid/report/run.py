@@ -16,6 +16,8 @@ from flcgrid.record.table import SCHEMA
 from flcgrid.scenario.load import load_scenario
 from flcgrid.scenario.schema import Scenario
 
+_SUMMED = [name for name in SCHEMA.names if name not in ("model_inputs", "attack")]  # slow to load
+
 
 @dataclass(frozen=True)
 class Run:
@@ -41,13 +43,13 @@ class Run:
 
     def parts(self) -> Iterator[pd.DataFrame]:
         """The table in order, a piece at a time, so that a long run need not fit in memory."""
-        return map(pd.read_parquet, self._part_files())
+        return (pd.read_parquet(path, columns=_SUMMED) for path in self.part_files())
 
     def last_frame(self) -> int:
-        files = self._part_files()
+        files = self.part_files()
         return int(pd.read_parquet(files[-1], columns=["frame"])["frame"].max()) if files else 0
 
-    def _part_files(self) -> list[Path]:
+    def part_files(self) -> list[Path]:
         return sorted(self.folder.frames.glob("[0-9]*.parquet"))
 
     def between(self, from_s: float, to_s: float = math.inf) -> pd.DataFrame:

@@ -22,6 +22,7 @@ STYLE: dict[Any, Any] = {
     "grid.color": "#ececec",
     "legend.frameon": False,
     "lines.linewidth": 1.0,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.hashsalt": "flcgrid",
 }
 

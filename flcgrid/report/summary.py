@@ -24,10 +24,12 @@ def summarise(run: Run, tally: Tally) -> Summary:
     ended, started, lost = run.of_kind("end"), run.of_kind("start"), run.of_kind("lost")
     duration_s = ended[-1]["t_s"] if ended else instants / scenario.rate
     launched_unix_s = min((event["unix_s"] for event in run.events), default=0.0)
+    launch = next(iter(run.of_kind("launch")), {})
     gaps = _gaps(tally.recorded, instants)
     return {
         "format": FORMAT,
-        "version": flcgrid.__version__,
+        "version": launch.get("version", flcgrid.__version__),
+        "hardware": launch.get("hardware"),
         "status": status,
         "failure": next((event["message"] for event in run.of_kind("failure")), None),
         # Without the run's end, nobody can say that the grid held.

@@ -47,6 +47,8 @@ def check(scenario: Scenario, source: str) -> None:
     with at(f"{source}, [learning]"):
         if scenario.start_model().card.form == "formula" and scenario.learning.enabled:
             raise InputError("the model is a formula, which cannot learn. Set enabled = false.")
+    if scenario.pmu_port and not scenario.rate.is_integer():
+        raise InputError(f"{source}: C37.118 needs a whole number of frames a second.")
     if scenario.recurring:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)

@@ -70,6 +70,7 @@ class Basics(Table):
     rate: float = Field(60.0, ge=5, le=1000, allow_inf_nan=False)  # frames/s
     lockstep: bool = False
     security: bool = True
+    pmu_port: int | None = Field(None, ge=1, le=65535)  # for IEEE C37.118.2
 
 
 class Scenario(Basics):

@@ -302,6 +302,7 @@ class PlantRow(_message.Message):
     COMMAND_PU_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     LATENCY_MS_FIELD_NUMBER: _builtins.int
+    FAULTED_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     agent: _builtins.str
     t_s: _builtins.float
@@ -316,6 +317,7 @@ class PlantRow(_message.Message):
     command_pu: _builtins.float
     source: _grid_pb2.Command.Source.ValueType
     latency_ms: _builtins.float
+    faulted: _builtins.bool
     def __init__(
         self,
         *,
@@ -333,10 +335,11 @@ class PlantRow(_message.Message):
         command_pu: _builtins.float | None = ...,
         source: _grid_pb2.Command.Source.ValueType = ...,
         latency_ms: _builtins.float | None = ...,
+        faulted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu", "_latency_ms", b"_latency_ms", "_pa_in_force_pu", b"_pa_in_force_pu", "command_pu", b"command_pu", "latency_ms", b"latency_ms", "pa_in_force_pu", b"pa_in_force_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu", "_latency_ms", b"_latency_ms", "_pa_in_force_pu", b"_pa_in_force_pu", "agent", b"agent", "charge", b"charge", "command_pu", b"command_pu", "delta_rad", b"delta_rad", "epoch", b"epoch", "frame", b"frame", "latency_ms", b"latency_ms", "near_switching", b"near_switching", "omega_pu", b"omega_pu", "pa_in_force_pu", b"pa_in_force_pu", "pa_true_pu", b"pa_true_pu", "source", b"source", "storage_pu", b"storage_pu", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu", "_latency_ms", b"_latency_ms", "_pa_in_force_pu", b"_pa_in_force_pu", "agent", b"agent", "charge", b"charge", "command_pu", b"command_pu", "delta_rad", b"delta_rad", "epoch", b"epoch", "faulted", b"faulted", "frame", b"frame", "latency_ms", b"latency_ms", "near_switching", b"near_switching", "omega_pu", b"omega_pu", "pa_in_force_pu", b"pa_in_force_pu", "pa_true_pu", b"pa_true_pu", "source", b"source", "storage_pu", b"storage_pu", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__command_pu: _TypeAlias = _typing.Literal["command_pu"]  # noqa: Y015
     _WhichOneofArgType__command_pu: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu"]  # noqa: Y015

@@ -1,0 +1,22 @@
+"""What a run ran on, for its first event."""
+
+import platform
+import re
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import flcgrid
+
+
+def provenance(runtime: str) -> dict[str, Any]:
+    named = re.search(r"^model name\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    hardware = {
+        "processor": named[1] if named else platform.machine(),
+        "cores": len(psutil.Process().cpu_affinity()),
+        "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
+        "system": f"{platform.system()} {platform.release()}",
+        "runtime": runtime,
+    }
+    return {"version": flcgrid.__version__, "hardware": hardware, "quiet": True}
