@@ -21,7 +21,7 @@ lint: install
 bench: install
 	$(BIN)/python benchmarks/offline.py $(if $(PEER),--peer "$(PEER)")
 	$(BIN)/python benchmarks/live.py
-	$(BIN)/python benchmarks/communication.py
+	GRPC_VERBOSITY=NONE $(BIN)/python benchmarks/communication.py
 
 # Train the shipped models again. One machine and build always gives the same bytes.
 MODELS := flcgrid/learning/models

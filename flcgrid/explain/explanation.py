@@ -16,6 +16,7 @@ from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
 from flcgrid.learning.compiled import outputs
 from flcgrid.learning.model import INPUTS, Model
 from flcgrid.offline.lessons import lessons, samples_of, taught
+from flcgrid.offline.loop import preset_of
 from flcgrid.offline.options import Study, Training
 from flcgrid.offline.results import Result
 from flcgrid.report.style import STYLE, render, to_svg
@@ -58,7 +59,12 @@ def _its_data(model: Model, study: Study) -> FloatArray:
     card = model.card
     noise, delay = (low if low == high else None for low, high in (card.noise_hz, card.delay_s))
     options = Training(
-        preset=card.preset, rate=study.rate, seed=study.seed, noise=noise, delay=delay
+        preset=card.preset,
+        rate=study.rate,
+        seed=study.seed,
+        noise=noise,
+        delay=delay,
+        storage=preset_of(study).storage_power_pm,  # weak storage would rule the fit
     )
     # `flc` on the observer's states, which any model, however bad, can be shown on.
     samples = lessons(options, model, "observer" if card.kind == "flc" else "cpfl")

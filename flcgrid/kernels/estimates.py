@@ -106,12 +106,15 @@ def estimate(
 ) -> Estimate:
     """One frame's estimates for machine `index` of `weights`. It fills in the model's `inputs`."""
     terminal = machine.mechanical_pu - reading.terminal_power_pu / machine.power_gain
-    elapsed_s, before = reading.t_s - memory[TIME], memory[OBSERVED]
-    first = not memory[STARTED]
+    elapsed_s, first = reading.t_s - memory[TIME], not memory[STARTED]
     if first:
         elapsed_s, memory[TERMINAL] = machine.period_s, terminal
         memory[SMOOTH_SPEED] = reading.speed_pu
-    observed = 0.0 if first else _observe(memory, reading, machine, elapsed_s)
+        if reading.t_s:  # an agent that joins a run in progress cannot assume a grid at rest
+            for entry in range(LEVEL, MEMORY):
+                memory[entry] = terminal
+    before = memory[OBSERVED]
+    observed = before if first else _observe(memory, reading, machine, elapsed_s)
     # A command is in force from `delay_s` after its frame, and the observer lags by half a frame.
     trend = (observed - before) / elapsed_s * (reading.delay_s + machine.period_s)
     drift = (terminal - memory[TERMINAL]) / elapsed_s * (reading.delay_s + machine.period_s / 2)

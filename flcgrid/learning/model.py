@@ -24,9 +24,9 @@ INPUTS: dict[ModelKind, dict[str, str]] = {
     "flc": {
         "trend": "the observer's slope, times the time until the command is in force",
         "unsmoothed": "the observer's first filter less its second",
-        "fast_rise": "the observer less a slightly slower average of itself",
-        "medium_rise": "that average less a slower one",
-        "slow_rise": "that one less a still slower one",
+        "fast_rise": "the observer less a fast average of itself",
+        "medium_rise": "a fast average of the observer less a medium one",
+        "slow_rise": "a medium average of the observer less a slow one",
         "swing": "the observer less its average over 0.5 s",
         "speed": "the speed deviation ω",
         "acceleration": "M·dω/dt, averaged",

@@ -17,6 +17,7 @@ from flcgrid.grid.fleet import machine_constants
 from flcgrid.kernels.estimates import Reading
 from flcgrid.learning import flower_adapter
 from flcgrid.learning.chebykan import ChebyKAN
+from flcgrid.learning.choice import Need
 from flcgrid.learning.compiled import outputs
 from flcgrid.learning.labels import Answer, Labeller, Question, Sample
 from flcgrid.learning.model import load_model, untrained_coefficients, untrained_model
@@ -98,6 +99,14 @@ def test_no_model_shifts_a_steady_state_or_exceeds_its_limit(grid, seed, noise_h
     assert residual(0, 0.0) == 0
     assert max(abs(residual(*each)) for each in enumerate(speeds, 1)) <= 0.25 * 6.5 + 1e-9
     assert abs([residual(frame, 0.0) for frame in range(9, 900)][-1]) < 1e-6
+
+
+def test_an_agent_that_joins_in_mid_run_starts_without_a_jolt(grid):
+    machine = machine_constants(grid, PRESETS["physical"], 60)[2]
+    estimator = Estimator(machine, Need("flc", "ieee39", "physical", 60).load("shipped", 0))
+    for t_s in 7 + np.arange(5) / 60:  # with a line out, storage carries a steady 2 pu
+        seen = estimator.step(Reading(t_s, 0.3, 0.0, 2 * t_s, 8.5, 0.0))
+        assert seen.learned_pu == pytest.approx(-2)
 
 
 def test_training_takes_the_same_steps_as_pytorchs_adam():
