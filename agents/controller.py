@@ -51,7 +51,8 @@ class Controller:
         self, frame: PmuFrame, answer_pu: float, local_pu: float, local_share: float
     ) -> float:
         command = self._law(answer_pu, frame)
-        self._held_pu = command + local_share * (local_pu - command)
+        # Not times zero, or a model that gives NaN would spoil the centre's command too.
+        self._held_pu = command + local_share * (local_pu - command) if local_share else command
         return self._held_pu
 
     def _law(self, accelerating_pu: float, frame: PmuFrame) -> float:

@@ -46,7 +46,7 @@ def test_a_hand_back_has_no_jolt():
     controller = Controller(Machine(60.0, 2.0, 6.0, 0.0, 377.0, 360.0, 1.4, *[0.0] * 9), "zero")
     shares = [after("flc", [GOOD] * frames).local_share for frames in range(60, 80)]
     commands = [0.0, *(controller.central_command(PmuFrame(), -3.0, 0.0, s) for s in shares)]
-    assert commands[-1] == 3.0
+    assert commands[-1] == controller.central_command(PmuFrame(), -3.0, float("nan"), 0.0) == 3.0
     assert max(b - a for a, b in pairwise(commands)) == pytest.approx(0.2)
 
 
