@@ -34,7 +34,9 @@ def serve(
     config: flower_adapter.Config = {"state": str(state), "number": number}
     config |= {f"guard-{name}": on for name, on in asdict(settings.scenario.guards).items()}
     context = flower_adapter.app_context(number, config)
-    server = ClientStream(settings.addresses.fl_server, JOIN, settings.gate(name), Envelope)
+    # In lockstep a server that is resumed must find its streams as it left them.
+    address, patient = settings.addresses.fl_server, settings.scenario.lockstep
+    server = ClientStream(address, JOIN, settings.gate(name), Envelope, patient)
     (state / READY_FILE).touch()
     while True:
         if arrival := server.receive(time.monotonic() + 60):

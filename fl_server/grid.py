@@ -45,11 +45,8 @@ class StreamGrid(RoundTripGrid):
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])
 
     def _join(self, replies: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-        name, node, gate = (
-            dict(context.invocation_metadata()).get("agent"),
-            _Node(),
-            self._service.gate,
-        )
+        name = dict(context.invocation_metadata()).get("agent")
+        node, gate = _Node(), self._service.gate
         certified = not gate.keys or str(name).encode() in (context.peer_identities() or ())
         if not isinstance(name, str) or name not in self._agents or not certified:
             gate.drop("unauthorised")
@@ -65,10 +62,8 @@ class StreamGrid(RoundTripGrid):
             self._changed.notify_all()
         down = self._service.shaper(roster.FL_SERVER, name, "learning")
         up = self._service.shaper(name, roster.FL_SERVER, "learning")
-        meter, timeout_s = (
-            self._service.meters["learning"],
-            self._service.scenario.learning.round_timeout_s,
-        )
+        meter = self._service.meters["learning"]
+        timeout_s = self._service.scenario.learning.round_timeout_s
         while (instruction := node.instructions.get()) is not None:
             attempt, t_s, reply = self._attempts, self._t_s, None
             began_s = self._now_s(t_s)

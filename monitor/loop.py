@@ -54,10 +54,8 @@ class Monitor:
         self._service, self._link, self._folder = service, link, folder
         # `flcgrid up` logs the events and writes the report itself, so both survive our death.
         self._alone = not service.settings.supervised
-        self._table, self._liveness = (
-            FrameTable(folder.frames),
-            Liveness(time.monotonic(), service.scenario.lockstep),
-        )
+        self._table = FrameTable(folder.frames)
+        self._liveness = Liveness(time.monotonic(), service.scenario.lockstep)
         self._events, self._outages = EventReader(folder.events), Outages()
         # Our own, because the service's forgets attacks soon after they end.
         self._attacks, self._ordered = Timeline(service.scenario, service.event), dict[int, Event]()

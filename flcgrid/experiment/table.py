@@ -137,8 +137,9 @@ def _chart(rows: pd.DataFrame, keys: list[str], metric: str) -> Figure:
             x, mean, np.array(spread), fmt=marker + "-" * numeric, markersize=4, label=label
         )
         top = np.full((~whole).sum(), 1.02 + 0.025 * i)
-        place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": whole.all()}
-        axes.plot(x[~whole], top, "x", color=bars.lines[0].get_color(), **place)
+        place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        if top.size:
+            axes.plot(x[~whole], top, "x", color=bars.lines[0].get_color(), **place)
     if not numeric:
         axes.set_xticks(rows["x"].unique(), rows[first].unique(), parse_math=False)
     axes.set(xlabel=first, ylabel=metric, ylim=(0, None))

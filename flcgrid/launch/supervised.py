@@ -67,7 +67,6 @@ class Supervised:
 
     def submit_action(self, action: ServiceAction, at_s: float, run_time: PlantTime) -> None:
         """Carry it out, and tell of it. In lockstep it takes no time."""
-        stepped_s = run_time.now_s()
 
         def job() -> None:
             began_s, clock_s = run_time.now_s(), time.monotonic()
@@ -79,7 +78,7 @@ class Supervised:
                 )
                 return
             done_s = round(began_s + time.monotonic() - clock_s, 6)
-            began_s, done_s = (stepped_s,) * 2 if run_time.stepped else (began_s, done_s)
+            began_s, done_s = (at_s, at_s) if run_time.stepped else (began_s, done_s)
             message = f"{_PAST[action] if confirmed else f'could not {action}'} {self.name}"
             details = {"action": action, "at_s": at_s, "target": self.name, "done_s": done_s}
             self._tell(

@@ -33,8 +33,10 @@ _CLIENT_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.http2.bdp_probe", 0),
-    # Give up on a frozen or vanished peer after a few seconds. "Backoff" is the connect timeout.
-    ("grpc.min_reconnect_backoff_ms", 2000),
+    ("grpc.min_reconnect_backoff_ms", 2000),  # which is the connect timeout
+]
+# Give up on a frozen or vanished peer after a few seconds.
+_KEEP_ALIVE = [
     ("grpc.keepalive_time_ms", 2000),
     ("grpc.keepalive_timeout_ms", 3000),
     ("grpc.http2.ping_timeout_ms", 3000),
@@ -61,13 +63,17 @@ def listen(server: _Server, address: str, gate: Gate) -> None:
 
 
 class ClientStream[In: Message]:
-    def __init__(self, address: str, method: str, gate: Gate, incoming: type[In]) -> None:
+    def __init__(
+        self, address: str, method: str, gate: Gate, incoming: type[In], patient: bool = False
+    ) -> None:
+        """A `patient` stream waits for a frozen server for as long as it takes."""
         credentials = None
         if keys := gate.keys:
             pems = keys.authority, keys.private_key, keys.certificate
             credentials = grpc.ssl_channel_credentials(*(each.encode() for each in pems))
         # The certificate names the service, whatever its host is called.
-        options: Options = [*_CLIENT_OPTIONS, ("grpc.ssl_target_name_override", _SERVED_BY[method])]
+        named = "grpc.ssl_target_name_override", _SERVED_BY[method]
+        options: Options = [*_CLIENT_OPTIONS, *([] if patient else _KEEP_ALIVE), named]
         self._dial = partial(ClientCall, address, method, gate.name, options, credentials)
         most = MODEL_BYTES if method == JOIN else FRAME_BYTES
         self._decode = partial(gate.decode, incoming, most=most)

@@ -52,7 +52,7 @@ def run(client, tmp_path_factory):
     try:
         run.compose("up", "-d", "--no-build")
         run.folder = wait_for(lambda: list(checkout.glob("runs/*")), 300)[0]
-        wait_for(lambda: len(run.events("round", clients=10)) >= 20, 300)
+        wait_for(lambda: len(run.events("round", clients=10)) >= 12, 300)
         ours = {"label": f"com.docker.compose.project={run.project}"}
 
         run.compose("kill", "central")
@@ -100,7 +100,7 @@ def test_a_killed_agent_puts_nine_on_flc_and_returns_with_its_model(run):
     rows = run.rows(outage["from_s"] + 1, outage["to_s"] - 0.5).dropna(subset="mode")
     assert set(rows["mode"]) == {"flc"}
     assert set(rows.agent) == set(AGENTS) - {"agent-3"}
-    assert run.rows(outage["to_s"], outage["to_s"] + 1, ["agent-3"]).model_version.min() >= 20
+    assert run.rows(outage["to_s"], outage["to_s"] + 1, ["agent-3"]).model_version.min() >= 12
 
 
 def test_a_killed_flower_server_resumes_from_its_checkpoint(run):

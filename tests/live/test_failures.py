@@ -142,20 +142,3 @@ def test_the_options_for_realism_act_live(tmp_path):
     for from_s, to_s, right in ((0.5, 0.6, False), (1.2, 2, True)):
         rows = run.rows(from_s, to_s).dropna(subset="pa_central_pu")
         assert set(rows.pa_central_pu == rows.pa_true_pu) == {right}
-
-
-def test_a_run_starts_from_an_offline_model_and_refuses_what_bad_training_makes_of_it(tmp_path):
-    events = [fault(0.2, bus=4, trip="4-14"), act(5, "kill", "central"), fault(5.5, **F3)]
-    learning = BRISK | {"learning_rate": 1}
-    scenario = {"rate": 30, "duration_s": 8, "events": events, "learning": learning}
-    run = Up(tmp_path, "--model", "shipped", scenario=scenario).finish()
-    start = load_model(run.folder / "start.safetensors")
-    assert run.table.model_version.iloc[0] == start.card.version > 0
-    assert {each["service"] for each in run.events("refusal", guard="error")} == set(AGENTS)
-    assert "times as much as the observer" in (run.folder / "logs/agent-2.log").read_text()
-    assert "as worse than the observer" in run.output
-    error = run.summary["faults"][-1]["pa_rmse_pu"]
-    assert run.summary["verdict"] == "stable"
-    assert (
-        error["model"] < 1.2 * error["untrained"]
-    )  # 1.1 on its own samples, which are of another fault

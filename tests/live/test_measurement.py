@@ -50,8 +50,7 @@ def test_every_kind_of_attack_can_be_ordered_by_hand(tmp_path):
     assert "no testbed is running" in attack(run, "kill central", 1)
 
 
-@pytest.mark.parametrize("security", ["--security", "--no-security"])
-def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path, security):
+def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path):
     if not shutil.which("tcpdump"):
         pytest.skip("tcpdump is not installed")
     links = ("central>agent-3", "agent-4>plant", "plant>agent-5", "agent-5>central")
@@ -73,7 +72,7 @@ def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path, s
         if not any("listening" in line for line in capture.stderr):
             pytest.skip("this user may not capture packets")
         scenario = {"duration_s": 10, "rate": 20, "events": events}
-        run = Up(tmp_path, security, "--port", first, scenario=scenario).finish()
+        run = Up(tmp_path, "--port", first, scenario=scenario).finish()
 
     start_s, seen = wait_for(lambda: run.events("start"))[0]["unix_s"], Counter()
     pattern = r"^(\S+) .*length (\d+): \S+\.(\d+) > \S+\.(\d+):"

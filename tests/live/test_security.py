@@ -80,7 +80,7 @@ def on_the_plant(insider):
     for _ in range(10):
         frame = PmuFrame.FromString(own.recv()).frame
         for each in others:
-            each.send(command(frame, 77.0), zmq.NOBLOCK) if each.poll(0, zmq.POLLOUT) else None
+            sockets.try_send(each, command(frame, 77.0))
     own.send(command(frame, 1e-3))
     assert not any(each.poll(200) for each in others)
     for each in others:

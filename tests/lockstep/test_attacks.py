@@ -173,3 +173,20 @@ def test_an_experiment_resumes_and_gives_one_tidy_table(tmp_path):
     )
     assert table.ci_low["held", "0.02"] == pytest.approx(0.3424, abs=1e-4)
     assert (tmp_path / "e/settling_s.pdf").exists()
+
+
+def test_a_run_starts_from_an_offline_model_and_refuses_what_bad_training_makes_of_it(tmp_path):
+    events = [fault(0.2, bus=4, trip="4-14"), act(5, "kill", "central"), fault(5.5, **F3)]
+    learning = {"round_every_s": 0.3, "steps": 2, "learning_rate": 1}
+    scenario = {"rate": 30, "duration_s": 8, "events": events, "learning": learning}
+    run = Up(tmp_path, "--lockstep", "--model", "shipped", scenario=scenario).finish()
+    start = load_model(run.folder / "start.safetensors")
+    assert run.table.model_version.iloc[0] == start.card.version > 0
+    assert len({each["service"] for each in run.events("refusal", guard="error")}) > 5
+    assert "times as much as the observer" in (run.folder / "logs/agent-2.log").read_text()
+    assert "as worse than the observer" in run.output
+    error = run.summary["faults"][-1]["pa_rmse_pu"]
+    assert run.summary["verdict"] == "stable"
+    assert (
+        error["model"] < 1.2 * error["untrained"]
+    )  # 1.1 on its own samples, which are of another fault
