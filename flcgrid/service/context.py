@@ -53,7 +53,7 @@ class Service:
         self._events: deque[Event] = deque()
         self._unsent_events: deque[str] = deque(maxlen=10_000)
         self._joined, self._closing = threading.Event(), threading.Event()
-        self._ready = self._loop_ran = False
+        self._ready = self._loop_ran = self._starting = False
         self._orders: dict[int, str] = {}
         self._healthy_at = -HEALTH_FILE_EVERY_S
         self._thread = threading.Thread(target=self._keep_house, daemon=True)
@@ -118,8 +118,11 @@ class Service:
             self._orders = orders
             self.timeline.ordered({number: read_event(text) for number, text in orders.items()})
         if beacon.phase == Beacon.WAITING:
-            self.usage.start_afresh()
+            self._starting = True
         elif beacon.phase == Beacon.RUNNING:
+            if self._starting:  # loading and handshakes are no part of the run
+                self._starting = False
+                self.usage.start_afresh()
             self.time.heard(beacon.t_s)
             self.running.set()
             if self.name == roster.PLANT and self.settings.supervised:

@@ -60,6 +60,8 @@ def run(client, tmp_path_factory):
         wait_for(lambda: run.events("settled", trip="21-22"))
         run.compose("start", "central")
         run.until_on("cpfl", AGENTS)
+        # Each container's first health check comes at a time of its own.
+        wait_for(lambda: len(client.containers.list(filters=ours | {"health": "healthy"})) >= 14)
         run.containers = [each.attrs for each in client.containers.list(filters=ours)]
         run.networks = [each.attrs for each in client.networks.list(filters=ours)]
 
@@ -141,7 +143,7 @@ def test_containers_are_confined_and_healthy(run):
             each["Destination"] for each in container["Mounts"] if "/keys" in each["Destination"]
         ]
         assert keys == [f"/keys/{service}"]
-        assert container["State"]["Health"]["Status"] == "healthy" or service == "central"
+        assert container["State"]["Health"]["Status"] == "healthy"
         # `flcgrid up --runtime docker` must measure the same deployment.
         assert container["HostConfig"]["CpuShares"] == CPU_SHARES.get(service, 0)
         assert container["HostConfig"]["DnsOptions"] == ["timeout:1", "attempts:1"]

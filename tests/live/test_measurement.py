@@ -9,7 +9,7 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
-from testbed import AGENTS, FLCGRID, Up, act, wait_for
+from testbed import FLCGRID, Up, act, wait_for
 
 from flcgrid.launch import ports
 
@@ -54,8 +54,8 @@ def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path):
     if not shutil.which("tcpdump"):
         pytest.skip("tcpdump is not installed")
     links = ("central>agent-3", "agent-4>plant", "plant>agent-5", "agent-5>central")
-    events = [act(0, "impair", link) | {"delay_s": 0.02} for link in links[:2]]
-    events += [act(5, "impair", link) | {"delay_s": 0.01} for link in links[2:]]
+    events = [act(0, "impair", link) | {"delay_s": 0.02, "for_s": 5} for link in links[:2]]
+    events += [act(5, "impair", link) | {"delay_s": 0.02} for link in links[2:]]
     with ports.reserved(None) as addresses:
         first = int(addresses.monitor.rpartition(":")[2])
     dump = ["tcpdump", "-i", "lo", "-n", "-tt", "-q", "-e", "-l", "-s", "96", "-B", "16384"]
@@ -86,14 +86,13 @@ def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path):
     assert wire["learning"] == pytest.approx(seen[4], rel=0.05)
     assert all(each["bytes"] < each["wire_bytes"] for each in run.summary["links"].values())
 
-    def added_ms(from_s, agent, hop):
-        medians = (
-            run.rows(from_s, from_s + 4.9).groupby("agent").apply(lambda x: x.eval(hop).median())
-        )
-        return medians[agent] - medians[AGENTS[5:]].median()
+    def added_ms(agent, hop):
+        first, second = (run.rows(t_s, t_s + 4.9, [agent]).eval(hop).median() for t_s in (0, 5))
+        return abs(first - second)
 
-    assert added_ms(0, "agent-3", "query_ms - centre_ms") == pytest.approx(20, abs=1)
-    assert added_ms(0, "agent-4", "latency_ms - agent_ms") == pytest.approx(20, abs=1)
-    assert added_ms(5, "agent-5", "latency_ms - agent_ms") == pytest.approx(10, abs=1)
-    assert added_ms(5, "agent-5", "query_ms - centre_ms") == pytest.approx(10, abs=1)
+    assert added_ms("agent-3", "query_ms - centre_ms") == pytest.approx(20, abs=1)
+    assert added_ms("agent-4", "latency_ms - agent_ms") == pytest.approx(20, abs=1)
+    # Held at its sender, a message also escapes the queue of the other nine agents' messages.
+    assert added_ms("agent-5", "latency_ms - agent_ms") == pytest.approx(20, abs=3)
+    assert added_ms("agent-5", "query_ms - centre_ms") == pytest.approx(20, abs=3)
     assert all(each["cpu_s"] > 0 < each["memory_mb"] for each in run.summary["services"].values())
