@@ -36,7 +36,7 @@ class Supervisor:
         self._actions: Agenda[Event] = Agenda()  # as the plant announces them
         self._unready = set(self._services)
         self._over = self._plant_frozen = False
-        self._streaming = False
+        self._started = self._streaming = False
         self._give_up_s = math.inf
         self.failure: str | None = None  # the first thing that went wrong with the testbed itself
 
@@ -107,6 +107,7 @@ class Supervisor:
                 self._streaming = True
             return
         self._folder.add_event(event)
+        self._started |= event["kind"] == "start"  # a short lockstep run may end before any tick
         if event["kind"] == "ready":
             self._unready.discard(event["service"])
         if event["kind"] == "failure":
@@ -149,7 +150,7 @@ class Supervisor:
         """The plant goes first and the monitor last, so that the record is whole."""
         self._over = True
         self._progress.stopping()
-        patience_s = STOP_S if self._time.now_s() else 0
+        patience_s = STOP_S if self._started else 0
         middle = [name for name in self._services if name not in (roster.PLANT, roster.MONITOR)]
         for group in ([roster.PLANT], middle, [roster.MONITOR]):
             services = [self._services[name] for name in group]

@@ -119,6 +119,7 @@ class Service:
             self.timeline.ordered({number: read_event(text) for number, text in orders.items()})
         if beacon.phase == Beacon.WAITING:
             self._starting = True
+            self.usage.start_afresh()  # in case the run is over before another beacon is read
         elif beacon.phase == Beacon.RUNNING:
             if self._starting:  # loading and handshakes are no part of the run
                 self._starting = False
@@ -159,7 +160,7 @@ class Service:
             agent_rows=_take(self.agent_rows),
             models=dict(_take(self.models)),
         )
-        if self.running.is_set():
+        if self.running.is_set() or last:
             self.usage.fill(report)
         monitor.send(report)
 

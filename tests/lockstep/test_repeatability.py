@@ -67,3 +67,8 @@ def test_a_kill_by_hand_ends_it_since_it_could_not_be_repeated(tmp_path):
         run.service("flcgrid agent-3").kill()
         run.finish(1)
     assert "lockstep cannot go on without agent-3" in run.output
+
+
+def test_a_run_that_ends_between_two_beacons_is_recorded_whole(tmp_path):
+    run = Up(tmp_path, "--lockstep", scenario={"duration_s": 0.1, "learning": NO_LEARNING}).finish()
+    assert run.table.pa_central_pu.notna().sum() == run.summary["links"]["pmu"]["messages"] == 60
