@@ -33,7 +33,7 @@ class _Unit:
 
     frame: int = -1
     since_s: float = math.inf  # inf while no command is in force
-    delay_s: float | None = None
+    delay_s: float = 0.0
     local: bool = False
 
 
