@@ -28,14 +28,14 @@ x-service: &service
   dns: 127.0.0.1
   dns_search: .
   dns_opt: ["timeout:1", "attempts:1"]
-  environment:
+  environment: &environment
     FLCGRID_SCENARIO: ${FLCGRID_SCENARIO:-scenarios/endless.toml}
     FLCGRID_PRESET: ${FLCGRID_PRESET:-}
-    FLCGRID_MONITOR_ADDRESS: monitor:7100
-    FLCGRID_PLANT_ADDRESS: plant:7101
-    FLCGRID_BEACON_ADDRESS: plant:7102
-    FLCGRID_CENTRAL_ADDRESS: central:7103
-    FLCGRID_FL_SERVER_ADDRESS: fl-server:7104
+    FLCGRID_MONITOR_ADDRESS: monitor:7101
+    FLCGRID_PLANT_ADDRESS: plant:7102
+    FLCGRID_BEACON_ADDRESS: plant:7103
+    FLCGRID_CENTRAL_ADDRESS: central:7104
+    FLCGRID_FL_SERVER_ADDRESS: fl-server:7105
   depends_on:
     init:
       condition: service_completed_successfully
@@ -81,6 +81,15 @@ services:
     command: python -m flcgrid.keeper monitor
     volumes: [*scenarios, *libraries, "keys-monitor:/keys/monitor:ro", "./runs:/runs"]
     healthcheck: {interval: 31s}
+    environment:
+      <<: *environment
+      FLCGRID_CONSOLE_ADDRESS: console:7100
+      FLCGRID_CONSOLE_URL: http://127.0.0.1:${FLCGRID_CONSOLE_PORT:-7100}/
+    # An internal network cannot publish a port. The console listens on the other one alone.
+    networks:
+      testbed: {}
+      console: {aliases: [console]}
+    ports: ["127.0.0.1:${FLCGRID_CONSOLE_PORT:-7100}:7100"]
     cpu_shares: 128
     stop_grace_period: 10m  # it writes the report as it stops
 
@@ -173,6 +182,7 @@ services:
 networks:
   testbed:
     internal: true
+  console: {}
 
 volumes:
   libraries:

@@ -89,8 +89,12 @@ def up(
         int | None, typer.Option(help="Serve the PMUs as IEEE C37.118.2 on this TCP port.")
     ] = None,
     port: Annotated[
-        int | None, typer.Option(help="The first of five loopback ports.  [default: any free ones]")
+        int | None,
+        typer.Option(help="The console's, and the first of six.  [default: any free ones]"),
     ] = None,
+    web_console: Annotated[
+        bool, typer.Option("--console/--no-console", help="Serve the live console.")
+    ] = True,
 ) -> None:
     """Run the live testbed, and write a report."""
     from rich.console import Console
@@ -110,7 +114,7 @@ def up(
         pmu_port=pmu_port,
     )
     console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    raise typer.Exit(run(plan, out, runtime is RuntimeChoice.docker, port, console))
+    raise typer.Exit(run(plan, out, runtime is RuntimeChoice.docker, port, web_console, console))
 
 
 @app.command()

@@ -23,10 +23,13 @@ from flcgrid.service.hello import greet_plant
 from flcgrid.service.pacer import between_frames
 from flcgrid.wire.telemetry_pb2 import Telemetry
 
+from .console.board import Board
+from .console.web import serve_console
 from .frames import FrameTable
 from .liveness import Liveness
 
 WRITE_EVERY_S = 1.0
+READ_EVERY_S = 0.1  # the run's events
 LAST_WORDS_S = 2.0  # how long to wait, at the end, for the other services' last reports
 
 
@@ -45,13 +48,19 @@ def serve(service: Service) -> None:
             host = provenance("services without a launcher")
             service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, **host)
     service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")
+    board = Board(service)
+    if service.settings.addresses.console:
+        url = serve_console(service, board, folder)
+        service.event("console", f"Watch and attack it at {url}", url=url)
     greet_plant(service)
-    Monitor(service, link, folder).run()
+    Monitor(service, link, folder, board).run()
 
 
 class Monitor:
-    def __init__(self, service: Service, link: TelemetryReceiver, folder: RunFolder) -> None:
-        self._service, self._link, self._folder = service, link, folder
+    def __init__(
+        self, service: Service, link: TelemetryReceiver, folder: RunFolder, board: Board
+    ) -> None:
+        self._service, self._link, self._folder, self._board = service, link, folder, board
         # `flcgrid up` logs the events and writes the report itself, so both survive our death.
         self._alone = not service.settings.supervised
         self._table = FrameTable(folder.frames)
@@ -62,12 +71,15 @@ class Monitor:
         self._usage: dict[str, Any] = folder.read_usage()
 
     def run(self) -> None:
-        service, write_s = self._service, 0.0
+        service, read_s, write_s = self._service, 0.0, 0.0
         while not service.stopping.is_set():
             self._listen()
             service.healthy()
             for name in self._liveness.newly_silent(time.monotonic()):
                 self._on_silence(name)
+            if time.monotonic() > read_s:
+                self._read_events()
+                read_s = time.monotonic() + READ_EVERY_S
             if time.monotonic() > write_s:
                 with between_frames(service.time, service.scenario.rate):
                     self._write(time.monotonic())
@@ -96,6 +108,7 @@ class Monitor:
             return  # from its keeper
         if self._liveness.heard(name, report.t_s, report.last, now_s):
             self._service.event("back", f"{name} is back", report.t_s, target=name)
+        self._board.report(report)
         self._table.add(
             name, report.plant_rows if name == roster.PLANT else (), report.agent_rows, now_s
         )
@@ -122,16 +135,23 @@ class Monitor:
         self._service.event("silent", message, since_s, target=name, since_s=since_s)
         self._conclude()
 
-    def _write(self, now_s: float) -> None:
-        for event in self._events.new():
+    def _read_events(self) -> None:
+        events = list(self._events.new())
+        for event in events:
             self._outages.add(event)
+            self._board.event(event)
             if event["kind"] == "order":
                 self._ordered[event["id"]] = read_event(json.dumps(event["event"]))
                 self._attacks.ordered(self._ordered)
+        if events:
+            self._board.down = {x.service: x for x in self._outages.all() if math.isinf(x.to_s)}
+
+    def _write(self, now_s: float) -> None:
         self._table.write(now_s, self._outages.all(), self._attacks)
         replace_file(self._folder.usage, json.dumps(self._usage).encode())
 
     def _conclude(self) -> None:
+        self._read_events()
         self._write(math.inf)
         if self._alone:
             from flcgrid.report.finish import finish  # slow to load, and needed only now

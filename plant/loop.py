@@ -79,7 +79,7 @@ class PlantLoop(ABC):
         """Orders are dealt with here. An agent can command no storage but its own."""
         for peer, message, clock_s in self._link.receive(until_s, first):
             body = message.WhichOneof("body")
-            if body == "order" and peer == roster.OPERATOR:
+            if body == "order" and peer in (roster.OPERATOR, roster.MONITOR):
                 receipt = self._orders.take(message.order, self._t_s)
                 self._link.send(peer, receipt.SerializeToString())
             elif body is None:

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,19 @@ def scenario_from(tmp_path):
         return load_scenario(path, **overrides)
 
     return load
+
+
+@pytest.fixture(scope="module")
+def page():
+    """Debian's chromium, at the size of a small laptop. `page.troubles` lists what went wrong."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(viewport={"width": 1366, "height": 690})
+        page.troubles, page.requested = [], set()
+        page.on("pageerror", lambda error: page.troubles.append(error))
+        page.on("request", lambda request: page.requested.add(request.url))
+        yield page

@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 from platformdirs import user_state_path
 
-from flcgrid.attacks.send import send_order
+from flcgrid.attacks.send import operator, send_order
 from flcgrid.errors import InputError, RunError, in_words
 from flcgrid.files import replace_file
 from flcgrid.links.addresses import Addresses
@@ -56,8 +56,10 @@ def _of_processes() -> Iterator[Testbed]:
         with suppress(OSError, psutil.Error):
             entry = json.loads(path.read_bytes())
             if abs(psutil.Process(int(path.stem)).create_time() - entry["born"]) < 2:
-                send = partial(send_order, address=entry["plant"], keys=Path(entry["keys"]))
-                first, last = (int(entry[x].rpartition(":")[2]) for x in ("monitor", "fl_server"))
+                send = partial(
+                    send_order, address=entry["plant"], gate=operator(Path(entry["keys"]))
+                )
+                first, last = (int(entry[x].rpartition(":")[2]) for x in ("console", "fl_server"))
                 yield Testbed(send, Path(entry["folder"]), range(first, last + 1))
                 continue
         path.unlink(missing_ok=True)  # its launcher was killed
@@ -84,7 +86,9 @@ def _of_containers() -> Iterator[Testbed]:
 
 def find_testbed(run: Path | None, port: int | None) -> Testbed:
     if "FLCGRID_PLANT_ADDRESS" in os.environ:  # beside a plant that was started by hand
-        send = partial(send_order, address=Addresses.from_environment().plant, keys=keys_folder())
+        send = partial(
+            send_order, address=Addresses.from_environment().plant, gate=operator(keys_folder())
+        )
         return Testbed(send, Path(os.environ.get("FLCGRID_RUNS", "runs")))
 
     def wanted(testbed: Testbed) -> bool:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,16 @@ from flcgrid.wire.grid_pb2 import Receipt, ToPlant
 PATIENCE_S = 5.0
 
 
-def send_order(event: dict[str, Any], address: str, keys: Path) -> dict[str, Any]:
+def operator(keys: Path) -> Gate:
+    return Gate(roster.OPERATOR, load_keys(keys, roster.OPERATOR))
+
+
+def send_order(event: dict[str, Any], address: str, gate: Gate) -> dict[str, Any]:
     """The plant's receipt: its `run_id`, and an `error` or else the `id` and the whole `event`."""
-    gate = Gate(roster.OPERATOR, load_keys(keys, roster.OPERATOR))
-    plant = PeerEnd(address, gate, Receipt, immediate=False)
-    plant.send(ToPlant(order=json.dumps(event)))
-    for receipt in plant.receive(PATIENCE_S):
+    with closing(PeerEnd(address, gate, Receipt, immediate=False)) as plant:
+        plant.send(ToPlant(order=json.dumps(event)))
+        receipts = plant.receive(PATIENCE_S)
+    for receipt in receipts:
         answer = {"run_id": receipt.run_id, "error": receipt.error, "id": receipt.id}
         return answer | {"event": json.loads(receipt.event or "{}")}
     raise RunError(f"the plant at {address} does not answer. Is it frozen, or still loading?")
@@ -32,6 +37,6 @@ if __name__ == "__main__":
     os.nice(19)
     try:
         address = Addresses.from_environment().plant
-        print(json.dumps(send_order(json.loads(sys.argv[1]), address, keys_folder())))
+        print(json.dumps(send_order(json.loads(sys.argv[1]), address, operator(keys_folder()))))
     except RunError as error:
         sys.exit(str(error))

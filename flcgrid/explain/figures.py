@@ -8,7 +8,7 @@ from numpy.polynomial.chebyshev import chebval
 from flcgrid.arrays import FloatArray
 from flcgrid.explain.parts import moving_inputs
 from flcgrid.learning.model import Model
-from flcgrid.report.style import BLUE, GREY, ORANGE
+from flcgrid.report.colours import BLUE, GREY, ORANGE
 
 TAIL = 0.05  # percent of the data that lies beyond each end of a drawn range
 COLUMNS = 12  # of edges

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from flcgrid.arrays import IntArray
 from flcgrid.grid.case import Case
@@ -49,12 +49,29 @@ def splits(case: Case, open_branches: frozenset[int]) -> bool:
     return bool(islands(case, open_branches).any())
 
 
+def bridges(case: Case) -> set[int]:
+    """The branches whose loss splits the grid: those of a spanning tree that are in no loop."""
+    start, end, size = case.branches.start, case.branches.end, case.buses.size
+    graph = sparse.csr_array((np.ones(start.size), (start, end)), shape=(size, size))
+    order, parent = breadth_first_order(graph, 0, directed=False)
+    child = np.where(parent[end] == start, end, np.where(parent[start] == end, start, -1))
+    tree = {bus: branch for branch, bus in enumerate(child.tolist()) if bus >= 0}
+    # Each other branch sets a bit at both its ends. The two cancel where its loop closes.
+    loops = [0] * size
+    for bit, branch in enumerate(set(range(start.size)) - set(tree.values())):
+        loops[start[branch]] ^= 1 << bit
+        loops[end[branch]] ^= 1 << bit
+    for bus in order[:0:-1]:
+        loops[parent[bus]] ^= loops[bus]
+    return {branch for bus, branch in tree.items() if not loops[bus]}
+
+
 def fault_places(case: Case, avoid: Iterable[str] = ()) -> list[tuple[int, str]]:
     """The bus and the trip for both ends of each branch whose loss leaves the grid in one piece."""
-    avoided = set(map(case.branch_index, avoid))
+    avoided = set(map(case.branch_index, avoid)) | bridges(case)
     return [
         (bus, case.branch_name(branch))
         for branch in range(case.branches.start.size)
-        if branch not in avoided and not splits(case, frozenset({branch}))
+        if branch not in avoided
         for bus in case.branch_ends(branch)
     ]

@@ -26,11 +26,12 @@ from flcgrid.scenario.schema import Scenario
 
 IMAGE_USER = 10001
 ADDRESSES = Addresses(
-    monitor="monitor:7100",
-    plant="plant:7101",
-    beacon="plant:7102",
-    central="central:7103",
-    fl_server="fl-server:7104",
+    console="console:7100",  # the monitor's name on a network that it alone joins
+    monitor="monitor:7101",
+    plant="plant:7102",
+    beacon="plant:7103",
+    central="central:7104",
+    fl_server="fl-server:7105",
 )
 # `nice` does not reach across containers. Agents, which hold the trainers, keep Docker's 1024.
 CPU_SHARES = {roster.PLANT: 8192, roster.CENTRAL: 8192, roster.FL_SERVER: 128, roster.MONITOR: 128}
@@ -83,8 +84,10 @@ class Life:
 
 class Containers:
     def __init__(
-        self, client: docker.DockerClient, folder: RunFolder, run_id: str, keys: Path
+        self, client: docker.DockerClient, folder: RunFolder, run_id: str, keys: Path, console: str
     ) -> None:
+        """`console` is the host's address for it, or empty."""
+        self._console = console
         self._client, self._folder, self._run_id, self._keys = client, folder, run_id, keys
         self._labels = {RUN_LABEL: run_id, _LAUNCHER_LABEL: _launcher(os.getpid())}
         self._network = f"flcgrid-{run_id}"
@@ -120,13 +123,19 @@ class Containers:
             {PLANT_LABEL: str(self._folder.path.resolve())} if service == roster.PLANT else {}
         )
         out = f"/runs/{self._folder.path.resolve().name}"
+        published = {}
         if service == roster.MONITOR:
             mounts.append(_bind(self._folder.path, out, read_only=False))
+            if self._console:
+                published = {ADDRESSES.console.partition(":")[2]: tuple(self._console.split(":"))}
         own = {
             "FLCGRID_SUPERVISED": "1",
             "FLCGRID_RUN_ID": self._run_id,
             "FLCGRID_SCENARIO": "/etc/flcgrid/scenario.toml",
             "FLCGRID_OUT": out,
+            "FLCGRID_OUT_ON_HOST": str(self._folder.path),
+            "FLCGRID_CONSOLE_ADDRESS": ADDRESSES.console if published else "",
+            "FLCGRID_CONSOLE_URL": f"http://{self._console}/",
         }
         api: Any = self._client.api  # its type stubs are wrong about networks
         created = api.create_container(
@@ -136,11 +145,13 @@ class Containers:
             labels=self._labels | found_by,
             user=self._user,
             stdin_open=True,
+            ports=list(published),
             healthcheck={"test": ["NONE"]},  # we supervise, and each check would slow some frames
             environment=ADDRESSES.to_environment() | own,
             host_config=api.create_host_config(
                 network_mode=self._network,
                 mounts=mounts,
+                port_bindings=published,
                 cpu_shares=CPU_SHARES.get(service, 1024),
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges:true"],
@@ -152,6 +163,9 @@ class Containers:
                 {self._network: api.create_endpoint_config(aliases=[service])}
             ),
         )
+        if published:  # an internal network cannot publish a port
+            bridge = self._client.networks.create(f"{self._network}-console", labels=self._labels)
+            bridge.connect(created["Id"], aliases=[ADDRESSES.console.partition(":")[0]])
         return self._client.containers.get(created["Id"])
 
 
@@ -188,13 +202,13 @@ def _remove_orphans(client: docker.DockerClient) -> None:
 
 @contextmanager
 def container_runtime(
-    client: docker.DockerClient, folder: RunFolder, run_id: str, scenario: Scenario
+    client: docker.DockerClient, folder: RunFolder, run_id: str, scenario: Scenario, console: str
 ) -> Iterator[Containers]:
     _remove_orphans(client)
     keys = tempfile.TemporaryDirectory(prefix="flcgrid-")
     try:
         provide_keys(Path(keys.name), scenario.service_names, scenario.security)
-        yield Containers(client, folder, run_id, Path(keys.name))
+        yield Containers(client, folder, run_id, Path(keys.name), console)
     except DockerException as error:
         raise RunError(f"Docker refused: {error}") from None
     finally:

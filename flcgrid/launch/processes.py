@@ -35,6 +35,7 @@ def process_runtime(
             "FLCGRID_RUN_ID": run_id,
             "FLCGRID_SCENARIO": str(folder.scenario.resolve()),
             "FLCGRID_OUT": str(folder.path.resolve()),
+            "FLCGRID_OUT_ON_HOST": str(folder.path),
             "FLCGRID_KEYS": str(state / "keys"),
             "FLCGRID_STATE": str(state),
             "FLCGRID_TRAINER_NURSERY": str(state / "trainers"),

@@ -36,7 +36,9 @@ class Progress:
             self._local.discard(service)
         elif kind in ("switch", "watchdog"):
             self._local.add(event.get("agent") or service)
-        if not event.get("quiet") and (event["t_s"] or kind != "ready"):
+        if kind == "console":
+            self._bar.console.print(event["message"], style="bold")
+        elif not event.get("quiet") and (event["t_s"] or kind != "ready"):
             line = f"{event['t_s']:7.2f} s  {service:<9}  {event['message']}"
             self._bar.console.print(line, style=_STYLES.get(kind))
 

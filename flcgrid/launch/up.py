@@ -4,13 +4,14 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from rich.console import Console
 
 import flcgrid
-from flcgrid.errors import InputError, RunError
+from flcgrid.errors import RunError
 from flcgrid.files import new_run_id, refuse_if_taken
 from flcgrid.launch import ports
 from flcgrid.launch.processes import process_runtime
@@ -24,7 +25,12 @@ INTERRUPTED = 130
 
 
 def up(
-    scenario: Scenario, out: Path | None, containers: bool, port: int | None, console: Console
+    scenario: Scenario,
+    out: Path | None,
+    containers: bool,
+    port: int | None,
+    web_console: bool,
+    console: Console,
 ) -> int:
     """Returns the command's exit status."""
     run_id, launched_unix_s = new_run_id(), flcgrid.IMPORTED_UNIX_S
@@ -32,9 +38,10 @@ def up(
     refuse_if_taken(folder.path)
     with ExitStack() as stack:
         runtime: Callable[[], AbstractContextManager[Runtime]]
+        addresses = stack.enter_context(ports.reserved(port))
+        if not web_console:
+            addresses = replace(addresses, console="")
         if containers:
-            if port is not None:
-                raise InputError("--port is for processes. Containers publish no port.")
             # Imported here, so that a run of processes does not wait for the Docker SDK to load.
             from flcgrid.launch.containers import container_runtime
             from flcgrid.launch.image import engine, ensure_image
@@ -42,9 +49,10 @@ def up(
             client = engine()
             if ensure_image(client, console.print):
                 launched_unix_s = time.time()
-            runtime = partial(container_runtime, client, folder, run_id, scenario)
+            runtime = partial(
+                container_runtime, client, folder, run_id, scenario, addresses.console
+            )
         else:
-            addresses = stack.enter_context(ports.reserved(port))
             runtime = partial(process_runtime, folder, run_id, addresses, scenario)
 
         interrupted = stack.enter_context(_catching_signals())

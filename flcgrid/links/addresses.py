@@ -9,11 +9,12 @@ from typing import Self
 class Addresses:
     """Each is `host:port`, and comes from the variable FLCGRID_<NAME>_ADDRESS."""
 
-    monitor: str = "127.0.0.1:7100"
-    plant: str = "127.0.0.1:7101"
-    beacon: str = "127.0.0.1:7102"  # on the plant's host
-    central: str = "127.0.0.1:7103"
-    fl_server: str = "127.0.0.1:7104"
+    console: str = "127.0.0.1:7100"  # on the monitor's host. Empty: there is none
+    monitor: str = "127.0.0.1:7101"
+    plant: str = "127.0.0.1:7102"
+    beacon: str = "127.0.0.1:7103"  # on the plant's host
+    central: str = "127.0.0.1:7104"
+    fl_server: str = "127.0.0.1:7105"
 
     @classmethod
     def from_environment(cls) -> Self:
@@ -32,3 +33,8 @@ def _variable(name: str) -> str:
 def listening(address: str) -> str:
     """Where the owner of `address` binds: on loopback, unless FLCGRID_BIND names an interface."""
     return f"{os.environ.get('FLCGRID_BIND', '127.0.0.1')}:{address.rpartition(':')[2]}"
+
+
+def console_url(address: str) -> str:
+    """What a browser is told, which differs from `address` behind a published port."""
+    return os.environ.get("FLCGRID_CONSOLE_URL") or f"http://{address}/"

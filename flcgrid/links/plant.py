@@ -74,3 +74,6 @@ class PeerEnd[M: Message]:
         payloads = sockets.drain(self._socket, timeout_s)
         messages = (self._gate.decode(self._incoming, each) for each in payloads)
         return [each for each in messages if each is not None]
+
+    def close(self) -> None:
+        self._socket.context.destroy()

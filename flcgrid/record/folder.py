@@ -21,6 +21,10 @@ class RunFolder:
         return self.path / "scenario.toml"
 
     @property
+    def by_hand(self) -> Path:
+        return self.path / "by-hand.toml"
+
+    @property
     def events(self) -> Path:
         return self.path / "events.jsonl"
 

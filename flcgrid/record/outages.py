@@ -1,6 +1,7 @@
 """When each service was dead or frozen, going by a run's events."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from flcgrid.record.events import Event
@@ -18,9 +19,11 @@ class Outage:
 
 
 class Outages:
-    def __init__(self) -> None:
+    def __init__(self, events: Iterable[Event] = ()) -> None:
         self._exact: list[Outage] = []  # the launcher saw them begin
         self._silences: list[Outage] = []  # the monitor missed their heartbeats
+        for event in events:
+            self.add(event)
 
     def add(self, event: Event) -> None:
         t_s, target = event["t_s"], str(event.get("target", event["service"]))

@@ -11,9 +11,9 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from flcgrid.presets import PRESETS
+from flcgrid.report.colours import BLUE, GREY, ORANGE
 from flcgrid.report.headlines import lasting
 from flcgrid.report.run import Run
-from flcgrid.report.style import BLUE, GREY, ORANGE
 from flcgrid.report.summary import Summary
 from flcgrid.report.tally import Tally
 from flcgrid.report.traces import Traces

@@ -33,10 +33,8 @@ class Run:
                 f"{folder.path} is not a run's folder, which holds "
                 f"{folder.scenario.name} and {folder.frames.name}."
             )
-        events, outages = folder.read_events(), Outages()
-        for event in events:
-            outages.add(event)
-        return cls(folder, load_scenario(folder.scenario), events, outages.all())
+        events = folder.read_events()
+        return cls(folder, load_scenario(folder.scenario), events, Outages(events).all())
 
     def of_kind(self, kind: str) -> list[Event]:
         return [event for event in self.events if event["kind"] == kind]

@@ -8,9 +8,7 @@ import jinja2
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
-# Paul Tol's "muted" colours, which colour-blind readers can tell apart, and black.
-MACHINES = "#000000 #332288 #88CCEE #44AA99 #117733 #999933 #DDCC77 #CC6677 #882255 #AA4499".split()  # noqa: SIM905
-BLUE, ORANGE, GREY = "#4477AA", "#EE7733", "#777777"
+from flcgrid.report.colours import MACHINES
 
 STYLE: dict[Any, Any] = {
     "axes.grid": True,

@@ -53,24 +53,40 @@ def check(scenario: Scenario, source: str) -> None:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)
 
-    states = dict.fromkeys(scenario.service_names, "running")
-    open_until_s: dict[int, float] = {}
-    steps = [
-        (number, event, step)
-        for number, event in enumerate(scenario.events, 1)
+    course = Course(scenario)
+    for number, step in steps_of(scenario.events):
+        with at(f"{source}, event {number}"):
+            check_event(scenario, scenario.events[number - 1])
+            course.take(step)
+    if course.states[roster.PLANT] == "frozen":
+        raise InputError(f"{source}: the plant is frozen and never resumed, so time would stop.")
+
+
+def steps_of(planned: list[Event]) -> list[tuple[int, Event]]:
+    """In order of time, each with its event's number. A kill with `for_s` is two steps."""
+    steps: list[tuple[int, Event]] = [
+        (number, step)
+        for number, event in enumerate(planned, 1)
         for step in (event.steps() if isinstance(event, ServiceEvent) else [event])
     ]
-    for number, event, step in sorted(steps, key=lambda each: each[2].at_s):
-        with at(f"{source}, event {number}"):
-            check_event(scenario, event)
-            if states[roster.PLANT] == "dead":
-                raise InputError("it comes after the plant is killed, which ends the run.")
-            if isinstance(step, FaultEvent):
-                _check_line_is_in(scenario, step, open_until_s)
-            elif isinstance(step, ServiceEvent):
-                _check_transition(step, states)
-    if states[roster.PLANT] == "frozen":
-        raise InputError(f"{source}: the plant is frozen and never resumed, so time would stop.")
+    return sorted(steps, key=lambda each: each[1].at_s)
+
+
+class Course:
+    """Follows a scenario step by step, and refuses a step that cannot come next."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self.states = dict.fromkeys(scenario.service_names, "running")
+        self._open_until_s: dict[int, float] = {}
+
+    def take(self, step: Event) -> None:
+        if self.states[roster.PLANT] == "dead":
+            raise InputError("it comes after the plant is killed, which ends the run.")
+        if isinstance(step, FaultEvent):
+            _check_line_is_in(self._scenario, step, self._open_until_s)
+        elif isinstance(step, ServiceEvent):
+            _check_transition(step, self.states)
 
 
 def _check_control(scenario: Scenario) -> None:
@@ -116,8 +132,6 @@ def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
     _check_reclosing(recurring.clear_after_s, recurring.reclose_after_s)
     if recurring.reclose_after_s >= recurring.every_s:
         raise InputError("each line must reclose before the next fault. Raise every_s.")
-    if any(isinstance(event, FaultEvent) for event in scenario.events):
-        raise InputError("a scenario has either recurring faults or fault events, not both.")
 
 
 def check_event(scenario: Scenario, event: Event) -> None:

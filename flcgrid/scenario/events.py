@@ -48,7 +48,8 @@ class ServiceEvent(Table):
         if self.for_s is None:
             return [self]
         undo: ServiceAction = "restart" if self.action == "kill" else "resume"
-        return [self, ServiceEvent(action=undo, at_s=self.at_s + self.for_s, target=self.target)]
+        back = ServiceEvent(action=undo, at_s=self.at_s + self.for_s, target=self.target)
+        return [self.model_copy(update={"for_s": None}), back]
 
 
 class End(Table):

@@ -1,6 +1,7 @@
 """Every key of a scenario file, with its range. docs/scenarios.md explains them."""
 
 import math
+from pathlib import Path
 from typing import Literal
 
 import tomli_w
@@ -127,5 +128,13 @@ class Scenario(Basics):
         learning = self.learning.model_copy(update={"model": model})
         return self.model_copy(update={"learning": learning})
 
-    def to_toml(self) -> str:
-        return tomli_w.dumps(self.model_dump(exclude_none=True))
+    def to_toml(self, beside: Path | None = None) -> str:
+        """Files that lie `beside` it are named from there, so that the folder can be moved."""
+
+        def named(file: str) -> str:
+            inside = beside and Path(file).is_relative_to(beside.absolute())
+            return str(Path(file).relative_to(beside.absolute())) if beside and inside else file
+
+        keys = self.model_dump(exclude_none=True)
+        keys["learning"]["model"] = named(self.learning.model)
+        return tomli_w.dumps(keys)

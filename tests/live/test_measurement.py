@@ -72,7 +72,7 @@ def test_the_bytes_match_a_capture_and_an_injected_delay_is_measured(tmp_path):
         if not any("listening" in line for line in capture.stderr):
             pytest.skip("this user may not capture packets")
         scenario = {"duration_s": 10, "rate": 20, "events": events}
-        run = Up(tmp_path, "--port", first, scenario=scenario).finish()
+        run = Up(tmp_path, "--port", first - 1, scenario=scenario).finish()
 
     start_s, seen = wait_for(lambda: run.events("start"))[0]["unix_s"], Counter()
     pattern = r"^(\S+) .*length (\d+): \S+\.(\d+) > \S+\.(\d+):"

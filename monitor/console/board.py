@@ -1,0 +1,118 @@
+"""The testbed's present state, as the console shows it."""
+
+import base64
+import math
+import threading
+from collections import Counter, deque
+from typing import Any
+
+from flcgrid import roster
+from flcgrid.record.events import Event
+from flcgrid.record.outages import Outage
+from flcgrid.scenario.events import Cut, Impair, target_of
+from flcgrid.service.context import Service
+from flcgrid.wire.telemetry_pb2 import Telemetry
+
+from .recent import SIGNALS, WINDOW_S, Recent
+
+STORY_LINES = 40
+MOST_MARKS = 100
+FLASH_S = 2.0  # a fault is shown for longer than it lasts
+RATE_OVER_S = 2.0
+_MARKED = ("fault", "action", "effect", "exit", "lost")
+
+
+class Board:
+    """The monitor's loop writes to it, and the web server reads."""
+
+    def __init__(self, service: Service) -> None:
+        self._service, self._lock = service, threading.Lock()
+        self._recent = Recent(service.scenario)
+        self._story: deque[Event] = deque(maxlen=STORY_LINES)
+        self._marks: deque[Event] = deque(maxlen=MOST_MARKS)
+        self._rounds: deque[Event] = deque(maxlen=MOST_MARKS)
+        self._open_lines: set[str] = set()
+        self._lost: str | None = None
+        self._counted: dict[str, tuple[str, float, dict[str, int]]] = {}  # life, time, bytes
+        self._rates: dict[str, dict[str, float]] = {}
+        self.down: dict[str, Outage] = {}
+
+    def report(self, report: Telemetry) -> None:
+        name, counts = report.service, {link: x.bytes for link, x in report.links.items()}
+        with self._lock:
+            self._recent.add_plant(report.plant_rows if name == roster.PLANT else ())
+            self._recent.add_agent(name, report.agent_rows)
+            life, since_s, before = self._counted.get(name, ("", 0.0, {}))
+            if life == report.life and report.t_s - since_s < RATE_OVER_S:
+                return
+            self._counted[name] = report.life, report.t_s, counts
+            self._rates[name] = {
+                link: (count - before.get(link, 0)) / (report.t_s - since_s)
+                for link, count in counts.items()
+                if life == report.life
+            }
+
+    def event(self, event: Event) -> None:
+        with self._lock:
+            match event:
+                case {"kind": "clear", "trip": str(line)}:
+                    self._open_lines.add(line)
+                case {"kind": "reclose", "trip": str(line)}:
+                    self._open_lines.discard(line)
+                case {"kind": "lost"}:
+                    self._lost = event["verdict"]
+                case {"kind": "reset"}:
+                    self._lost, self._open_lines = None, set()
+                case {"kind": "round"}:
+                    self._rounds.append(event)
+            if event["kind"] in _MARKED:
+                self._marks.append(event)
+            if event["t_s"] and not event.get("quiet"):
+                self._story.append(event)
+
+    def state(self) -> dict[str, Any]:
+        service, t_s, down = self._service, self._service.time.now_s(), self.down
+        attacks = service.timeline.in_force(t_s)
+        with self._lock:
+            times_s, curves = self._recent.curves()
+            marks = [each for each in self._marks if each["t_s"] > t_s - 2 * WINDOW_S]
+            traffic = Counter[str]()
+            for name in self._rates.keys() - down.keys():
+                traffic.update(self._rates[name])
+            return {
+                "run": service.run_id,
+                "t_s": t_s,
+                "lost": self._lost,
+                "open_lines": sorted(self._open_lines),
+                "faults": [
+                    {"bus": each["bus"], "trip": each["trip"]}
+                    for each in marks
+                    if each["kind"] == "fault" and each["t_s"] > t_s - FLASH_S
+                ],
+                "down": {name: outage.cause for name, outage in down.items()},
+                "bytes_per_s": traffic,
+                "links": [
+                    [*ends, each.event.action]
+                    for each in attacks
+                    if isinstance(each.event, Cut | Impair)
+                    for ends in sorted(each.links)
+                ],
+                "attacks": [
+                    {
+                        "action": each.event.action,
+                        "target": target_of(each.event),
+                        "agents": [] if isinstance(each.event, Cut | Impair) else [*each.victims],
+                    }
+                    for each in attacks
+                ],
+                "marks": [[each["t_s"], each["kind"], each["message"]] for each in marks],
+                "story": [[each["t_s"], each["service"], each["message"]] for each in self._story],
+                "rounds": [
+                    [each["t_s"], each["loss"], each["round"]]
+                    for each in self._rounds
+                    if each["loss"] is not None and math.isfinite(each["loss"])
+                ],
+                "signals": SIGNALS,
+                "times_s": times_s,
+                "curves": base64.b64encode(curves).decode(),
+            }
