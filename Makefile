@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BOOTSTRAP := .bootstrap/bin
 
-.PHONY: demo install test lint bench models protos lock base image clean
+.PHONY: demo install test test-slow lint bench models protos lock base image clean
 
 demo: install
 	$(BIN)/flcgrid up
@@ -11,6 +11,10 @@ install: .venv/.installed
 
 test: lint
 	$(BIN)/pytest
+
+# Swarm, network namespaces, SuperLink and packaging, which take too long for every change.
+test-slow: install
+	$(BIN)/pytest tests/slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
-# The testbed on IEEE 39, with a fault every few seconds until you stop it. Results go to ./runs.
+# Written by `flcgrid compose`. It runs scenarios/endless.toml, and results go to ./runs.
 #
-#   docker compose up
+#   docker compose up               # and open the address that the monitor prints
 #   docker compose kill central     # the attack
 #   docker compose start central    # the recovery
 #
@@ -8,7 +8,7 @@
 
 x-mounts:
   - &scenarios ./scenarios:/scenarios:ro
-  # One copy of the libraries in memory, also on storage drivers that would keep fourteen.
+  # One copy of the libraries in memory, also on storage drivers that would keep one for each.
   - &libraries
     type: volume
     source: libraries
@@ -31,6 +31,7 @@ x-service: &service
   environment: &environment
     FLCGRID_SCENARIO: ${FLCGRID_SCENARIO:-scenarios/endless.toml}
     FLCGRID_PRESET: ${FLCGRID_PRESET:-}
+    FLCGRID_CONSOLE_ADDRESS: console:7100
     FLCGRID_MONITOR_ADDRESS: monitor:7101
     FLCGRID_PLANT_ADDRESS: plant:7102
     FLCGRID_BEACON_ADDRESS: plant:7103
@@ -45,7 +46,7 @@ services:
     <<: *service
     pull_policy: build
     build:
-      context: .
+      context: "."
       dockerfile: deploy/Dockerfile
       args:
         BASE_IMAGE: ${FLCGRID_BASE_IMAGE:-python:3.12-slim}
@@ -74,24 +75,23 @@ services:
       disable: true
     depends_on: {}
 
-  # The health checks' intervals differ, because fourteen at once would look like a dead centre.
+  # The health checks' intervals differ, because all at once would look like a dead centre.
   # CPU shares stand in for `nice`, which does not reach across containers.
   monitor:
     <<: *service
     command: python -m flcgrid.keeper monitor
     volumes: [*scenarios, *libraries, "keys-monitor:/keys/monitor:ro", "./runs:/runs"]
     healthcheck: {interval: 31s}
+    cpu_shares: 128
+    stop_grace_period: 10m  # it writes the report as it stops
     environment:
       <<: *environment
-      FLCGRID_CONSOLE_ADDRESS: console:7100
       FLCGRID_CONSOLE_URL: http://127.0.0.1:${FLCGRID_CONSOLE_PORT:-7100}/
     # An internal network cannot publish a port. The console listens on the other one alone.
     networks:
       testbed: {}
       console: {aliases: [console]}
     ports: ["127.0.0.1:${FLCGRID_CONSOLE_PORT:-7100}:7100"]
-    cpu_shares: 128
-    stop_grace_period: 10m  # it writes the report as it stops
 
   fl-server:
     <<: *service
@@ -111,13 +111,13 @@ services:
     <<: *service
     command: python -m flcgrid.keeper plant
     volumes: [*scenarios, *libraries, "keys-plant:/keys/plant:ro"]
-    labels: {flcgrid.plant: ""}  # by which `flcgrid attack` finds it
     healthcheck: {interval: 37s}
     cpu_shares: 8192
+    labels: {flcgrid.plant: ""}  # by which `flcgrid attack` finds it
     # Compose stops services in reverse order. The plant goes first, and the others end with it.
     depends_on:
-      [monitor, fl-server, central, agent-1, agent-2, agent-3, agent-4, agent-5, agent-6, agent-7,
-       agent-8, agent-9, agent-10]
+      [monitor, fl-server, central, agent-1, agent-2, agent-3, agent-4, agent-5, agent-6,
+       agent-7, agent-8, agent-9, agent-10]
 
   agent-1:
     <<: *service

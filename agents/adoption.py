@@ -28,7 +28,7 @@ def judge(
         model = Model(current.card, offered)
     except InputError:
         return Refusal("shape", "its tensors make no network")  # guard or not, it cannot run
-    if guards.shape and model.shapes != current.shapes:
+    if (guards.shape or model.runs_in_torch) and model.shapes != current.shapes:
         return Refusal("shape", f"its tensors have the shapes {model.shapes}")
     if not model.finite:
         return Refusal("finite", "it is not finite") if guards.finite else None
@@ -37,7 +37,7 @@ def judge(
         return None
     if len(kept_aside) < LEAST_SAMPLES:
         return Refusal("untested", "there has been no disturbance to test it on")
-    error = mean_squared_error("flc", offered, scaled(kept_aside, model.card)) ** 0.5
+    error = mean_squared_error(model, scaled(kept_aside, model.card)) ** 0.5
     observers = float(np.mean(np.square(kept_aside[:, -1]))) ** 0.5  # the target is its error
     if error <= WORST_RATIO * observers:
         return None
@@ -55,7 +55,8 @@ def adopt(
     """Returns the model to train from: the one offered, unless training could not mend it."""
     current = load_model(state / MODEL_FILE)
     refusal = judge(offered, current, kept_aside, guards)
-    if refusal and refusal.guard == "untested" and _same(offered, current.coefficients):
+    untested = refusal and refusal.guard == "untested" and not current.runs_in_torch
+    if untested and _same(offered, current.coefficients):
         refusal, offered = None, current.coefficients  # nobody has learned anything yet
     if refusal:
         note(state, version=version, **refusal._asdict())

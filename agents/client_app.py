@@ -71,10 +71,8 @@ def local_round(message: Message, context: Context) -> Message:
     )
 
     def trained(rows: NDArray[np.float32], share: float) -> tuple[Coefficients, float]:
-        rate, start = share * asked.learning_rate, model.coefficients
-        return train(
-            card.kind, start, scaled(rows, card), asked.steps, rate, random, asked.proximal_mu
-        )
+        rate = share * asked.learning_rate
+        return train(model, scaled(rows, card), asked.steps, rate, random, asked.proximal_mu)
 
     fresh = _freshness(context, samples, asked.half_life) if card.kind == "flc" else 1.0
     update, loss = trained(samples.training, fresh)

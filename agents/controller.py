@@ -1,11 +1,8 @@
 """An agent's commands, from a frame and whatever the centre has said."""
 
-from typing import assert_never
-
 from flcgrid.control.estimator import Estimates
 from flcgrid.kernels.control import Machine, storage_command
 from flcgrid.kernels.estimates import Reading
-from flcgrid.scenario.schema import Fallback
 from flcgrid.wire.grid_pb2 import PmuFrame
 
 
@@ -21,7 +18,7 @@ def reading_of(frame: PmuFrame, rate: float) -> Reading:
 
 
 class Controller:
-    def __init__(self, machine: Machine, local: Fallback) -> None:
+    def __init__(self, machine: Machine, local: str) -> None:
         self._machine, self._local = machine, local
         self.forget()
 
@@ -41,11 +38,9 @@ class Controller:
                 return self._law(estimates.observer_pu, frame)
             case "terminal":
                 return self._law(estimates.terminal_pu, frame)
-            case "flc" | "flc-paper":
-                return self._law(estimates.learned_pu, frame)
             case "late":
                 return self._law(self.newest_answer_pu, frame)
-        assert_never(self._local)
+        return self._law(estimates.learned_pu, frame)
 
     def central_command(
         self, frame: PmuFrame, answer_pu: float, local_pu: float, local_share: float

@@ -121,7 +121,7 @@ class Learner:
                 title=f"flcgrid trainer of {name}",
                 nursery=os.environ.get("FLCGRID_TRAINER_NURSERY"),
             )
-            self._service.usage.include(self._trainer.pid)
+            self._service.usage.include(self._trainer.pid, self._service.scenario.on_superlink)
         except RunError as error:
             self._complain(f"did not start, because {error}")
         finally:

@@ -12,8 +12,7 @@ from flcgrid.links.shaper import Agenda, DelayLine
 from flcgrid.links.stream import ASK, ClientStream
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
-from flcgrid.wire.grid_pb2 import Command, PmuFrame, ToPlant
-from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.grid_pb2 import Command, PmuFrame, ToPlant, Turn
 
 IDLE_S = 0.05
 

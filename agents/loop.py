@@ -7,6 +7,7 @@ from flcgrid.control.detector import Detector
 from flcgrid.control.estimator import Estimates, Estimator, machines_of
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.control import Machine
+from flcgrid.kernels.estimates import Reading
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_controller
 from flcgrid.wire.central_pb2 import PaQuery
@@ -17,6 +18,7 @@ from .failover import Failover, Rules, after_frame
 from .journal import Answered, Handled, Journal
 from .learner import Learner
 from .links import Links, LockstepLinks, RealTimeLinks
+from .plugged import Plugged, watched
 
 REMEMBERED_S = 5.0  # an answer that is later than this cannot be checked, and is ignored
 
@@ -41,11 +43,16 @@ class AgentLoop:
         # An agent that joins a run in progress trusts the centre no sooner than the others do.
         on_centre = self._uses_centre and not service.running.is_set()
         self._failover = Failover("cpfl" if on_centre else "flc")
-        self._controller = Controller(machine, self._local_name)
-        self._estimator = Estimator(machine, scenario.start_model())
-        self._detector = Detector(machine.mechanical_pu, self._rate)
+        start = scenario.start_model()
+        network = watched(service, start.card.form, "the observer") if start.runs_in_torch else None
+        self._controller = Controller(machine, scenario.built_in(service.name))
+        self._plugged = Plugged(service, machine)
+        self._estimator = Estimator(machine, start, network)
+        self._detector = Detector(machine.size_pu, self._rate)
         self._threshold_pm = control.lie_threshold_pm if scenario.guards.lies else math.inf
-        self._own_pu: dict[int, float] = {}  # by frame, for answers that are yet to come
+        self._own: dict[
+            int, tuple[Reading, Estimates]
+        ] = {}  # by frame, for answers that are yet to come
         self._suspect = False
         self._learner = Learner(service, state, self._estimator)
         self._journal = Journal(service, self._learner, self._detector.frames)
@@ -80,8 +87,9 @@ class AgentLoop:
         links, self._frame = self._links, frame.frame
         asked_s = links.now_s()
         links.ask(PaQuery(frame=frame.frame, angle_rad=frame.angle_rad))
-        estimates = self._estimate(frame)
+        reading, estimates = self._estimate(frame)
         local_pu = self._controller.local_command(frame, estimates)
+        local_pu = self._plugged.command(reading, estimates, local_pu)
         handled = Handled(frame, estimates, self._failover.mode, asked_s)
 
         waits = self._failover.mode == "cpfl"
@@ -101,17 +109,18 @@ class AgentLoop:
             self._update_mode(frame.frame / self._rate + links.now_s() - asked_s, answer_pu)
         return None
 
-    def _estimate(self, frame: PmuFrame) -> Estimates:
+    def _estimate(self, frame: PmuFrame) -> tuple[Reading, Estimates]:
         if frame.epoch != self._epoch:
             self._epoch = frame.epoch
             self._estimator.forget()
             self._controller.forget()
+            self._plugged.forget()
         self._learner.after_round()
-        estimates = self._estimator.step(reading_of(frame, self._rate))
-        self._own_pu[frame.frame] = estimates.terminal_pu
-        while (oldest := next(iter(self._own_pu))) < frame.frame - REMEMBERED_S * self._rate:
-            del self._own_pu[oldest]
-        return estimates
+        reading = reading_of(frame, self._rate)
+        own = self._own[frame.frame] = reading, self._estimator.step(reading)
+        while (oldest := next(iter(self._own))) < frame.frame - REMEMBERED_S * self._rate:
+            del self._own[oldest]
+        return own
 
     def _command(self, frame: PmuFrame, power_pu: float, source: Command.Source.ValueType) -> None:
         self._commanded_s = self._links.now_s()
@@ -122,10 +131,11 @@ class AgentLoop:
         links = self._links
         while arrival := links.answer(deadline_s if links.centre_reachable else -math.inf):
             answer, arrived_s = arrival
-            if (own_pu := self._own_pu.pop(answer.frame, None)) is None:
+            if (own := self._own.pop(answer.frame, None)) is None:
                 continue
-            score_pm = self._detector.score_pm(answer.accelerating_pu, own_pu)
-            self._suspect = score_pm > self._threshold_pm
+            score_pm = self._detector.score_pm(answer.accelerating_pu, own[1].terminal_pu)
+            beyond = score_pm > self._threshold_pm
+            self._suspect = self._plugged.suspect(answer.accelerating_pu, *own, beyond)
             self._controller.newest_answer_pu = answer.accelerating_pu
             taken.append(Answered(answer, arrived_s, score_pm, self._suspect))
             if answer.frame == frame:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,29 +10,27 @@ import numpy as np
 from flwr.app import Context
 
 from flcgrid.learning import flower_adapter
-from flcgrid.learning.model import INPUTS, untrained_coefficients
+from flcgrid.learning.model import INPUTS, untrained_model
 from flcgrid.learning.training import train
 from flcgrid.links.stream import JOIN, ClientStream
 from flcgrid.service.settings import Settings
 from flcgrid.wire.learning_pb2 import Envelope
 
 from .client_app import app, check_instruction
-from .state import READY_FILE, note
+from .state import READY_FILE, node_config, note
 
 
 def preload() -> None:
     """PyTorch loads much of itself on first use, which should not be in a timed round."""
     samples = np.zeros((1, len(INPUTS["flc"]) + 1), np.float32)
-    train("flc", untrained_coefficients("flc", 0), samples, 1, 0.0, np.random.default_rng(0))
+    train(untrained_model("flc", "", "", 1.0, 0), samples, 1, 0.0, np.random.default_rng(0))
 
 
 def serve(
     name: str, state: Path, settings: Settings, paced: Callable[[], AbstractContextManager[None]]
 ) -> NoReturn:
-    number = settings.scenario.agent_names.index(name) + 1
-    config: flower_adapter.Config = {"state": str(state), "number": number}
-    config |= {f"guard-{name}": on for name, on in asdict(settings.scenario.guards).items()}
-    context = flower_adapter.app_context(number, config)
+    config = node_config(settings.scenario, name, state)
+    context = flower_adapter.app_context(int(config["number"]), config)
     # In lockstep a server that is resumed must find its streams as it left them.
     address, patient = settings.addresses.fl_server, settings.scenario.lockstep
     server = ClientStream(address, JOIN, settings.gate(name), Envelope, patient)

@@ -1,7 +1,10 @@
 """The files in an agent's state folder. They outlive the agent, for its restart."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
+
+from flcgrid.scenario.schema import Scenario
 
 MODEL_FILE = "model.safetensors"  # the newest averaged model that the guards let pass
 NOTES_FILE = "notes.jsonl"  # from the trainer: its refusals, and the updates that it poisoned
@@ -12,3 +15,9 @@ READY_FILE = "trainer.ready"
 def note(state: Path, **fields: object) -> None:
     with (state / NOTES_FILE).open("a", encoding="utf-8") as file:
         file.write(json.dumps(fields) + "\n")
+
+
+def node_config(scenario: Scenario, name: str, state: Path) -> dict[str, bool | float | int | str]:
+    """For the client app."""
+    guards = {f"guard-{guard}": on for guard, on in asdict(scenario.guards).items()}
+    return {"state": str(state), "number": scenario.agent_names.index(name) + 1, **guards}

@@ -16,6 +16,7 @@ from flcgrid.service.entry import die_with_any_thread
 from flcgrid.service.pacer import between_frames
 from flcgrid.service.settings import Settings
 
+from . import supernode
 from .feed import Codec, Collector
 
 
@@ -30,6 +31,8 @@ def main(name: str, state: Path) -> None:
     feed = Codec(len(INPUTS[scenario.model_kind])), Collector(scenario, state), run_time
     threading.Thread(target=_read_feed, args=feed, daemon=True).start()
 
+    if scenario.on_superlink:
+        supernode.serve(name, state, settings)
     with between_frames(run_time, scenario.rate):
         from . import rounds  # takes seconds, and a restarted agent does it in mid-run
 

@@ -11,7 +11,7 @@ import random
 from concurrent.futures import ProcessPoolExecutor
 from statistics import fmean
 
-from flcgrid.grid.case import PAPER_FAULTS
+from flcgrid.grid.builtin import PAPER_FAULTS
 from flcgrid.learning.model import Model, untrained_model
 from flcgrid.offline.loop import ClosedLoop
 from flcgrid.offline.options import Control, Training

@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 import tomli_w
 
-from flcgrid.grid.case import TEST_LINES
+from flcgrid.grid.builtin import TEST_LINES
 from flcgrid.launch.containers import RUN_LABEL
 from flcgrid.launch.image import IMAGE, engine, ensure_image
 

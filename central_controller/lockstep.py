@@ -3,8 +3,7 @@
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
-from flcgrid.wire.grid_pb2 import Breakers
-from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.grid_pb2 import Breakers, Turn
 
 from .server import TEND_EVERY_S, Central
 

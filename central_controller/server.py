@@ -12,8 +12,7 @@ from flcgrid.links.stream import ASK, SERVER_OPTIONS, listen
 from flcgrid.scenario.events import FalsePa
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer
-from flcgrid.wire.grid_pb2 import Breakers
-from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.grid_pb2 import Breakers, Turn
 
 from .gather import Gatherer
 
@@ -81,7 +80,7 @@ class Central[M: (Breakers, Turn)](ABC):
         for machine, answer in enumerate(answers):
             for lie in (each for each in lies if self._names[machine] in each.agents):
                 if error_pm := lie.event.bias_pm + lie.event.ramp_pm_s * lie.age_s(t_s):
-                    answer.accelerating_pu += error_pm * self._grid.mechanical_pu[machine]
+                    answer.accelerating_pu += error_pm * self._grid.size_pu[machine]
                     effect = (
                         f"{self._names[machine]} was given a Pa that is off by {error_pm:.3g} Pm"
                     )

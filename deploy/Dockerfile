@@ -36,7 +36,7 @@ RUN touch README.md \
     && python -c "import matplotlib.font_manager" \
     && chmod -R a+rwX /var/cache/flcgrid \
     && cat /proc/sys/kernel/random/uuid > /opt/flcgrid/build-id \
-    && install -d -m 1777 /var/lib/flcgrid
+    && install -d -m 1777 /var/lib/flcgrid /runs
 
 # What a restarted service needs. A volume, because some storage drivers are slow enough to cost frames.
 VOLUME /var/lib/flcgrid

@@ -7,3 +7,4 @@ rm -rf include share/doc share/man share/info lib/*.a lib/*.bak lib/libompd.so l
 cd lib/python3.12/site-packages
 rm -rf pyarrow/include pyarrow/libarrow_flight* pyarrow/_flight* torch/include
 find numba numpy pandas pyarrow scipy matplotlib networkx -type d -name tests -prune -exec rm -rf {} +
+rm -rf bokeh/server/static/lib bokeh/server/static/js/lib bokeh/server/static/js/compiler.js

@@ -8,21 +8,22 @@ Its run config holds `checkpoint` (a model file, read at the start and replaced 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
-from flwr.app import ConfigRecord, Context
+from flwr.app import Context
 from flwr.serverapp import Grid, ServerApp
-from flwr.serverapp import strategy as strategies
 
+from flcgrid.errors import RunError
 from flcgrid.files import replace_file
-from flcgrid.learning.flower_adapter import Config, from_record, to_record
 from flcgrid.learning.model import Model, load_model
-from flcgrid.learning.strategies import PROXIMAL_MU, TOLERATED
 from flcgrid.links.gate import Reason
+from flcgrid.plugins.load import in_brief
+from flcgrid.plugins.names import is_plugin
 
 from .screen import Screen
+from .strategies import built_in, play_round, users_own
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,16 @@ class Round:
     seconds: float
 
 
-def _strategy(config: Config, agents: int) -> strategies.FedAvg:
-    tolerated = float(config.get("tolerated", TOLERATED))
-    hostile = int(tolerated * agents + 1e-9)
-    makers: dict[object, Callable[..., strategies.FedAvg]] = {
-        "fedavg": strategies.FedAvg,
-        "median": strategies.FedMedian,
-        "trimmed-mean": partial(strategies.FedTrimmedAvg, beta=tolerated),
-        "krum": partial(strategies.Krum, num_malicious_nodes=hostile),
-        "multi-krum": partial(
-            strategies.MultiKrum, num_malicious_nodes=hostile, num_nodes_to_select=agents - hostile
-        ),
-        "fedprox": partial(
-            strategies.FedProx, proximal_mu=float(config.get("proximal-mu", PROXIMAL_MU))
-        ),
-    }
-    return makers[config["strategy"]](
-        fraction_evaluate=0.0, min_train_nodes=1, min_available_nodes=1
-    )
-
-
 def server_app(
     next_round: Callable[[Grid], bool],
     on_round: Callable[[Round], None],
     drop: Callable[[Reason], None],
+    give_up: Callable[[str, str], None],
 ) -> ServerApp:
-    """`next_round` waits until a round is due, or returns False to end the app."""
+    """`next_round` waits until a round is due, or returns False to end the app.
+
+    `give_up` is told the name of a user's strategy that has failed, and why. FedAvg takes over.
+    """
     app = ServerApp()
 
     @app.main()
@@ -68,17 +53,21 @@ def server_app(
         model = load_model(checkpoint)
         screen = Screen(grid, model, bool(config.get("guard-finite", True)), drop)
         recipe = {key: config[key] for key in ("seed", "steps", "learning-rate", "half-life")}
+        name, own = str(config["strategy"]), cache(users_own)  # which may keep state
         while next_round(grid):
-            began_s = time.monotonic()
-            result = _strategy(config, len(list(grid.get_node_ids()))).start(
-                screen,
-                to_record(model.coefficients),
-                num_rounds=1,  # the result keeps every round, and a live run has no last one
-                timeout=float(config["round-timeout-s"]),
-                train_config=ConfigRecord({"card": model.card.model_dump_json(), **recipe}),
-            )
-            if losses := screen.losses:
-                model = model.updated(from_record(result.arrays), version=model.card.version + 1)
+            began_s, agents = time.monotonic(), len(list(grid.get_node_ids()))
+            try:
+                strategy = own(name) if is_plugin(name) else built_in(name, config, agents)
+                layers = play_round(
+                    strategy, model, recipe, screen, float(config["round-timeout-s"])
+                )
+            except Exception as error:
+                if not is_plugin(name) or isinstance(error, RunError):
+                    raise
+                give_up(name, f"it raised {in_brief(error)}")
+                name, layers = "fedavg", None
+            if layers and (losses := screen.losses):
+                model = model.updated(layers, version=model.card.version + 1)
                 replace_file(checkpoint, model.to_bytes())
                 on_round(Round(model, len(losses), fmean(losses), time.monotonic() - began_s))
 

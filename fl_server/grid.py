@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import grpc
+import numpy as np
 from flwr.app import Message
 
 from flcgrid import roster
 from flcgrid.errors import RunError
-from flcgrid.learning.flower_adapter import RoundTripGrid, pack, unpack
+from flcgrid.learning.flower_adapter import RoundTripGrid, from_record, pack, to_record, unpack
 from flcgrid.links.stream import JOIN, MODEL_BYTES
+from flcgrid.plugins.attack import UserAttacks
 from flcgrid.service.context import Service
 from flcgrid.wire.learning_pb2 import Envelope
 
@@ -35,6 +37,7 @@ class StreamGrid(RoundTripGrid):
         self._round: dict[int, _Node] = {}
         self._attempts, self._t_s = 0, 0.0
         self._changed = threading.Condition()
+        self._attacks = UserAttacks(service.timeline, service.event, "updates")
 
     def serve_on(self, server: grpc.Server) -> None:
         """As bytes, so that a message that does not parse is counted and the stream lives."""
@@ -112,7 +115,7 @@ class StreamGrid(RoundTripGrid):
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
     ) -> list[Message]:
-        asked = {}
+        asked, messages = {}, list(messages)
         with self._changed:
             self._attempts, self._t_s = self._attempts + 1, self._service.time.now_s()
             for message in messages:
@@ -133,7 +136,31 @@ class StreamGrid(RoundTripGrid):
             raise RunError(
                 f"agent-{lost[0]} left in the middle of a round, which is not repeatable."
             )
-        return [vote for each in replies.items() if (vote := self._opened(*each))]
+        votes = [vote for each in sorted(replies.items()) if (vote := self._opened(*each))]
+        self._tamper(messages, votes)
+        return votes
+
+    def _tamper(self, asked: list[Message], votes: list[Message]) -> None:
+        for attack, change in self._attacks.having("updates", self._t_s) if votes else ():
+            named = {
+                self._agents[x.metadata.src_node_id - 1]: x for x in votes if not x.has_error()
+            }
+            theirs = {name: vote.content for name, vote in named.items() if name in attack.agents}
+            with self._attacks.guarded(attack, self._t_s):
+                updates = {
+                    name: from_record(x.array_records["arrays"]) for name, x in theirs.items()
+                }
+                if updates:
+                    change(
+                        self._t_s, from_record(asked[0].content.array_records["arrays"]), updates
+                    )
+                for name, content in theirs.items():
+                    false = to_record(
+                        {k: np.asarray(x, np.float32) for k, x in updates[name].items()}
+                    )
+                    if false != content.array_records["arrays"]:
+                        content["arrays"], effect = false, f"{name}'s update was replaced"
+                        self._service.timeline.confirm(attack.id, effect, self._t_s)
 
     def _opened(self, number: int, reply: bytes) -> Message | None:
         gate = self._service.gate

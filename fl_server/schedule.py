@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from flcgrid.links.plant import PeerEnd
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
-from flcgrid.wire.grid_pb2 import ToPlant
-from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.grid_pb2 import ToPlant, Turn
 
 from .grid import StreamGrid
 

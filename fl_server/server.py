@@ -2,6 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import grpc
 
@@ -13,6 +14,7 @@ from flcgrid.scenario.schema import Scenario
 from flcgrid.service.context import Service
 from flcgrid.service.pacer import between_frames
 
+from . import superlink
 from .app import Round, server_app
 from .grid import StreamGrid
 from .schedule import by_the_clock, in_lockstep
@@ -44,15 +46,9 @@ def serve(service: Service) -> None:
     if not checkpoint.exists():
         replace_file(checkpoint, _first_model(scenario).to_bytes())
 
-    grid = StreamGrid(service)
-    # A thread for each stream, and as many again for streams that have not yet been seen to break.
-    server = grpc.server(ThreadPoolExecutor(2 * len(scenario.agent_names)), options=SERVER_OPTIONS)
-    grid.serve_on(server)
-    listen(server, service.settings.addresses.fl_server, service.gate)
-    server.start()
     version = load_model(checkpoint).card.version
-    service.ready(f"ready: resuming after round {version}" if version else "ready")
-    rounds, clients = (in_lockstep if scenario.lockstep else by_the_clock)(service, grid), 0
+    ready = partial(service.ready, f"ready: resuming after round {version}" if version else "ready")
+    clients = 0
 
     def on_round(done: Round) -> None:
         nonlocal clients
@@ -72,6 +68,10 @@ def serve(service: Service) -> None:
         )
         clients = done.clients
 
+    def give_up(name: str, cause: str) -> None:
+        message = f"{name} is given up, because {cause}: falling back on fedavg"
+        service.event("fallback", message, plugin=name, cause=cause)
+
     config: Config = {
         "checkpoint": str(checkpoint),
         "seed": scenario.seed,
@@ -84,6 +84,17 @@ def serve(service: Service) -> None:
         "guard-finite": scenario.guards.finite,
         "round-timeout-s": learning.round_timeout_s,
     }
+    if scenario.on_superlink:
+        superlink.host(service, state / "flower", config, ready, on_round, give_up)
+        return
+    grid = StreamGrid(service)
+    # A thread for each stream, and as many again for streams that have not yet been seen to break.
+    server = grpc.server(ThreadPoolExecutor(2 * len(scenario.agent_names)), options=SERVER_OPTIONS)
+    grid.serve_on(server)
+    listen(server, service.settings.addresses.fl_server, service.gate)
+    server.start()
+    ready()
+    rounds = (in_lockstep if scenario.lockstep else by_the_clock)(service, grid)
     with between_frames(service.time, scenario.rate):
-        app = server_app(lambda _: next(rounds, False), on_round, service.gate.drop)
+        app = server_app(lambda _: next(rounds, False), on_round, service.gate.drop, give_up)
         app(grid, app_context(SERVER_NODE, run_config=config))

@@ -1,6 +1,7 @@
 """Errors whose message is written for the user."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -16,14 +17,31 @@ class InputError(RunError):
     exit_status = 2
 
 
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Say where an input error inside the block arose."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
 def in_words(items: Iterable[object], last: str = "and") -> str:
     """`16, 18 and 27`."""
     *most, final = map(str, items)
     return f"{', '.join(most)} {last} {final}" if most else final
 
 
+def some_of(items: Iterable[object], most: int = 10) -> str:
+    """`1, 2, 3 and 40 more`."""
+    listed = list(items)
+    return in_words(
+        [*listed[:most], f"{len(listed) - most} more"] if len(listed) > most else listed
+    )
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The way out of a misspelling: the nearest choice, or else all of them."""
     choices = list(choices)
     nearest = get_close_matches(word, choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use {in_words(choices, 'or')}."
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Use {in_words(choices, 'or'):.400}."

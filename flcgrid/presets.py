@@ -13,18 +13,23 @@ FAULT_REACTANCE_PU = 1e-5
 @dataclass(frozen=True)
 class Preset:
     angle_in_radians: bool  # dδ/dt = 2πf·ω; otherwise dδ/dt = ω
-    damping_pu: float  # D
+    damping_pu: float  # D, of the machines whose data give none
     fixed_gains: tuple[float, float] | None  # α, β; None places both poles at −3 rad/s
     storage_power_pm: float  # limit, as a multiple of the machine's Pm
     storage_energy_pm_s: float  # capacity, in seconds of Pm
     control_from_clearing: bool  # storage idles until the first clearing, and during faults
     clear_after_s: float
-    band_pu: float  # a machine has settled when |ω| stays within this
+    band_pu: float  # a machine has settled when |ω| stays within this, at 60 Hz
     jump_pm: float  # a larger change of terminal power in one frame is a switching
     swing_s: float  # for this long after a switching, samples count as a disturbance
     offline_rate: float  # frames/s
     offline_duration_s: float
     fallback: Literal["flc", "flc-paper"]
+    damping_for_all: bool = False
+
+    def band_at(self, frequency_hz: float) -> float:
+        """A physical band is one of hertz."""
+        return self.band_pu * (60 / frequency_hz if self.angle_in_radians else 1)
 
 
 PRESETS: dict[PresetName, Preset] = {

@@ -17,6 +17,7 @@ from flcgrid.record.folder import RunFolder
 from flcgrid.record.outages import Outages
 from flcgrid.record.provenance import provenance
 from flcgrid.scenario.events import Event
+from flcgrid.scenario.inputs import inputs_of
 from flcgrid.scenario.load import read_event
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
@@ -44,7 +45,7 @@ def serve(service: Service) -> None:
         os.umask(0o002)  # the folder's group is that of the user who started the containers
         folder = RunFolder(Path(os.environ.get("FLCGRID_RUNS", "runs"), service.run_id))
         if not folder.scenario.exists():
-            folder.create(service.scenario)
+            folder.create(inputs_of(service.scenario))
             host = provenance("services without a launcher")
             service.event("launch", "starting", 0.0, unix_s=flcgrid.IMPORTED_UNIX_S, **host)
     service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")

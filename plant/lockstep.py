@@ -8,8 +8,7 @@ from flcgrid import roster
 from flcgrid.links.telemetry import PERIOD_S
 from flcgrid.scenario.events import ServiceEvent
 from flcgrid.service.context import Service
-from flcgrid.wire.grid_pb2 import ToPlant
-from flcgrid.wire.lockstep_pb2 import Turn
+from flcgrid.wire.grid_pb2 import ToPlant, Turn
 from flcgrid.wire.telemetry_pb2 import Beacon
 
 from .loop import PlantLoop

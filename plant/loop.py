@@ -97,7 +97,8 @@ class PlantLoop(ABC):
             if self._pmu_server:
                 self._pmu_server.tend()
             for peer, message, _ in self._receive(self._clock.now_s() + 0.1):
-                if message.hello.run_id == self._run_id and peer in absent:
+                outside = peer not in self._scenario.launched  # and need not know the run
+                if peer in absent and (outside or message.hello.run_id == self._run_id):
                     absent.remove(peer)
             if absent and self._clock.now_s() > nag_s:
                 self._service.event("waiting", f"waiting for {in_words(absent)}")

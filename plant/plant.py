@@ -41,7 +41,7 @@ class Plant:
     def __init__(
         self, scenario: Scenario, grid: ReducedGrid, event: Callable[..., None], timeline: Timeline
     ) -> None:
-        self._timeline, self._tampering = timeline, Tampering(scenario, grid.case, timeline)
+        self._timeline, self._tampering = timeline, Tampering(scenario, grid.case, timeline, event)
         self._digest = hashlib.sha256()
         self._scenario, self._event, self._names = scenario, event, scenario.agent_names
         self._simulator = Simulator(grid, PRESETS[scenario.preset], scenario.realism)
@@ -123,7 +123,8 @@ class Plant:
 
     def command(self, machine: int, command: Command, t_s: float, clock_s: float) -> None:
         """A command arrives at `t_s`. It acts after any delay, unless stale or not a number."""
-        row = math.isfinite(command.power_pu) and self._ledger.received(machine, command, clock_s)
+        arrives = self._tampering.command(self._names[machine], command)
+        row = arrives and self._ledger.received(machine, command, clock_s)
         if row and t_s - row.t_s <= self._scenario.control.watchdog_s:
             self._on_the_way.append((t_s + self._scenario.realism.delay_s, machine, row))
             self._advance(t_s)

@@ -1,8 +1,10 @@
-"""Falsifies what the PMUs and the breakers report."""
+"""Falsifies what the PMUs and the breakers report, and what storage is told."""
 
 import math
 from collections import deque
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import astuple, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +14,20 @@ from flcgrid.attacks.timeline import Attack, Timeline
 from flcgrid.grid.case import Case
 from flcgrid.grid.network import Topology
 from flcgrid.kernels.pmu import ANGLE, POWER, SPEED
+from flcgrid.links.gate import LARGEST
+from flcgrid.plugins.attack import Measurement, UserAttacks
 from flcgrid.scenario.events import MAX_REPLAY_S, FalseBreakers, Replay, Spoof
 from flcgrid.scenario.schema import Scenario
+from flcgrid.wire.grid_pb2 import Command
 
 _PMU_CHANNELS = [ANGLE, SPEED, POWER]  # the storage meters its energy itself
 
 
 class Tampering:
-    def __init__(self, scenario: Scenario, case: Case, timeline: Timeline) -> None:
+    def __init__(
+        self, scenario: Scenario, case: Case, timeline: Timeline, event: Callable[..., None]
+    ) -> None:
+        self._own = UserAttacks(timeline, event, "measurements", "command")
         self._scenario, self._case, self._timeline = scenario, case, timeline
         self._names = scenario.agent_names
         self._past: deque[FloatArray] = deque(maxlen=math.ceil(MAX_REPLAY_S * scenario.rate))
@@ -40,9 +48,37 @@ class Tampering:
             shown = self._applied(attack, shown, recorded, t_s)
         for spoof in self._timeline.of_kind(Spoof, t_s):
             shown = self._applied(spoof, shown, shown + self._errors(spoof, frame, t_s), t_s)
+        for custom, change in self._own.having("measurements", t_s):
+            with self._own.guarded(custom, t_s):
+                shown = self._applied(custom, shown, self._changed(custom, change, shown, t_s), t_s)
         self._tapes = tapes
         self._past.append(true)
         return shown
+
+    def _changed(
+        self, attack: Attack[Any], change: Callable[..., None], shown: FloatArray, t_s: float
+    ) -> FloatArray:
+        machines = {name: i for i, name in enumerate(self._names) if name in attack.agents}
+        given = {
+            name: Measurement(*shown[_PMU_CHANNELS, i].tolist()) for name, i in machines.items()
+        }
+        change(t_s, given)
+        false = shown.copy()
+        for name, i in machines.items():
+            false[_PMU_CHANNELS, i] = astuple(given[name])
+        return false
+
+    def command(self, agent: str, command: Command) -> bool:
+        """Changes it in place. False if it is to be lost."""
+        t_s = command.frame / self._scenario.rate
+        for attack, change in self._own.having("command", t_s):
+            with self._own.guarded(attack, t_s):
+                true_pu = command.power_pu
+                if agent in attack.agents and (power_pu := change(t_s, agent, true_pu)) != true_pu:
+                    command.power_pu = math.nan if power_pu is None else float(power_pu)
+                    effect = f"{agent}'s command was {'lost' if power_pu is None else 'changed'}"
+                    self._timeline.confirm(attack.id, effect, t_s)
+        return abs(command.power_pu) < LARGEST
 
     def _errors(self, attack: Attack[Spoof], frame: int, t_s: float) -> FloatArray:
         event, hertz = attack.event, self._case.frequency_hz
@@ -59,7 +95,7 @@ class Tampering:
 
     def _applied(
         self,
-        attack: Attack[Spoof] | Attack[Replay],
+        attack: Attack[Any],
         before: FloatArray,
         false: FloatArray,
         t_s: float,

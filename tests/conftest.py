@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from flcgrid.grid.case import ieee39
+from flcgrid.errors import RunError
+from flcgrid.grid.builtin import ieee39
 from flcgrid.grid.reduction import ReducedGrid
+from flcgrid.launch.image import engine, ensure_image
 from flcgrid.scenario.load import load_scenario
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -25,12 +27,17 @@ def reference():
     return folder
 
 
+@pytest.fixture(scope="session")
+def cases(reference):
+    return reference.with_name("cases")
+
+
 @pytest.fixture
 def scenario_from(tmp_path):
-    def load(text, **overrides):
+    def load(text, model=None, **overrides):
         path = tmp_path / "attack.toml"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return load_scenario(path, **overrides)
+        return load_scenario(path, {"model": model}, **overrides)
 
     return load
 
@@ -49,3 +56,13 @@ def page():
         page.on("pageerror", lambda error: page.troubles.append(error))
         page.on("request", lambda request: page.requested.add(request.url))
         yield page
+
+
+@pytest.fixture(scope="session")
+def client():
+    try:
+        client = engine()
+    except RunError:
+        pytest.skip("there is no Docker engine")
+    ensure_image(client, print)
+    return client

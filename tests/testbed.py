@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -15,6 +16,8 @@ import tomli_w
 
 ROOT = Path(__file__).parents[1]
 FLCGRID = Path(sys.executable).with_name("flcgrid")
+EXAMPLES = ROOT / "examples"
+TRIANGLE = {"case": str(EXAMPLES / "triangle.m"), "machines": str(EXAMPLES / "triangle.csv")}
 AGENTS = [f"agent-{number}" for number in range(1, 11)]
 NO_LEARNING = {"enabled": False}
 F3 = {"bus": 22, "trip": "21-22"}
@@ -127,6 +130,34 @@ class Up(Results):
     def service(self, title):
         (found,) = [p for p in self.processes() if " ".join(p.cmdline()).strip() == title]
         return found
+
+
+class Deployment(Results):
+    def __init__(self, checkout):
+        self.checkout, self.project = checkout, f"flcgridtest{uuid.uuid4().hex[:8]}"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        current = subprocess.run(["docker", "compose", "version"], capture_output=True)
+        self._program = ["docker-compose"] if current.returncode else ["docker", "compose"]
+
+    def compose(self, *arguments):
+        command = [*self._program, "-p", self.project, *arguments]
+        environment = os.environ | {"FLCGRID_CONSOLE_PORT": str(self.port)}
+        done = subprocess.run(
+            command, cwd=self.checkout, env=environment, capture_output=True, text=True
+        )
+        assert not done.returncode, done.stderr
+        return done.stdout
+
+    def now_s(self):
+        return max(each["t_s"] for each in self.events("round") + self.events("fault"))
+
+    def modes(self):
+        modes = dict.fromkeys(AGENTS, "cpfl")
+        return modes | {each["service"]: each["to"] for each in self.events("switch")}
+
+    def until_on(self, mode, agents):
+        wait_for(lambda: all(self.modes()[agent] == mode for agent in agents))
 
 
 def assert_fails_over(run, from_s, agents):

@@ -14,13 +14,13 @@ class Detector:
     the margin between an honest answer and a lie of 0.15 Pm.
     """
 
-    def __init__(self, mechanical_pu: float, rate: float) -> None:
-        self._mechanical_pu = mechanical_pu
+    def __init__(self, size_pu: float, rate: float) -> None:
+        self._size_pu = size_pu
         self.frames = max(int(WINDOW_S * rate), 4)
         self._differences_pm = deque([0.0] * self.frames, maxlen=self.frames)
 
     def score_pm(self, answer_pu: float, own_pu: float) -> float:
-        difference = (answer_pu - own_pu) / self._mechanical_pu
+        difference = (answer_pu - own_pu) / self._size_pu
         self._differences_pm.append(min(max(difference, -MOST_COUNTED_PM), MOST_COUNTED_PM))
         return abs(sum(self._differences_pm)) / self.frames
 

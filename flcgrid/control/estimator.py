@@ -1,5 +1,6 @@
 """One generator's local estimates of its accelerating power, frame by frame."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ from flcgrid.grid.fleet import machine_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.chebykan import evaluate
 from flcgrid.kernels.control import Machine
-from flcgrid.kernels.estimates import MEMORY, Reading, estimate
+from flcgrid.kernels.estimates import MEMORY, Reading, estimate, residual
 from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model
+from flcgrid.plugins.watched import Watched
 from flcgrid.presets import PRESETS
 from flcgrid.scenario.schema import Scenario
 
@@ -34,8 +36,9 @@ class Estimates(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, machine: Machine, start: Model) -> None:
-        self._machine = machine
+    def __init__(self, machine: Machine, start: Model, network: Watched | None = None) -> None:
+        """`network` runs a model that is a PyTorch module."""
+        self._machine, self._network = machine, network
         self.use(start)
         self._start = self._current[0]
         self.forget()
@@ -46,6 +49,12 @@ class Estimator:
 
     def use(self, model: Model) -> None:
         """Takes effect with the next frame. Any thread may call it."""
+        if self._network:
+            from flcgrid.plugins.network import forward_of  # loads PyTorch
+
+            forward_of(model)(np.zeros(len(model.card.inputs)))  # its first call is slow
+            if model.card.version:  # untrained, it is the observer
+                self._network.make(0, partial(forward_of, model))
         self._current = compiled([model], [self._machine.noise_input]), model.card.version
 
     def step(self, reading: Reading) -> Estimates:
@@ -54,6 +63,8 @@ class Estimator:
         observed, terminal, learned, scale = estimate(
             self._memory, reading, self._machine, weights, 0, True, inputs
         )
+        if self._network and scale:
+            learned += residual(self._network([(0, (inputs,))]).get(0, 0.0), scale, self._machine)
         if weights.literal:
             untrained, offset = evaluate(self._start, 0, inputs), 0.0
         else:

@@ -11,6 +11,7 @@ import flcgrid
 from flcgrid.evidence import tables, trials
 from flcgrid.files import results_folder
 from flcgrid.offline.bar import progress_bar
+from flcgrid.offline.options import Grid
 from flcgrid.realism import check_range
 from flcgrid.report.style import render
 
@@ -35,13 +36,15 @@ class Evidence:
         }
 
 
-def compare(out: Path | str | None = None, seeds: int = 5, jobs: int | None = None) -> Evidence:
+def compare(
+    out: Path | str | None = None, seeds: int = 5, jobs: int | None = None, **grid: Any
+) -> Evidence:
     """Train `flc` and tune its rivals once for each seed, and try them all on the test faults."""
     check_range("seeds", seeds, 1, 100)
     check_range("jobs", 1 if jobs is None else jobs, 1, 1024)
     folder = results_folder(out, "evidence")
     with progress_bar() as progress:
-        cases, made = trials.run_all(seeds, jobs, progress)
+        cases, made = trials.run_all(Grid(**grid), seeds, jobs, progress)
     by_seed = tables.by_seed(cases)
     tuning = [
         {"controller": name, "seed": seed, "condition": condition} | each.tuning
@@ -59,6 +62,12 @@ def compare(out: Path | str | None = None, seeds: int = 5, jobs: int | None = No
     cases.to_csv(folder / "cases.csv", index=False)
     by_seed.to_csv(folder / "by_seed.csv")
     (folder / "results.json").write_text(json.dumps(done.summary()) + "\n", encoding="utf-8")
-    page = render("evidence.html", done=done, seeds=seeds, version=flcgrid.__version__)
+    page = render(
+        "evidence.html",
+        done=done,
+        seeds=seeds,
+        grid=Grid(**grid).read().name,
+        version=flcgrid.__version__,
+    )
     (folder / "report.html").write_text(page, encoding="utf-8")
     return done

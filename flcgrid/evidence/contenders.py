@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from flcgrid.arrays import FloatArray
 from flcgrid.grid.fleet import machine_constants, pmu_constants
 from flcgrid.learning.model import Model
 from flcgrid.offline.lessons import training_faults
-from flcgrid.offline.loop import ClosedLoop, Tuning, preset_of, the_grid
+from flcgrid.offline.loop import ClosedLoop, Tuning, grid_of, preset_of
 from flcgrid.offline.options import Control, Training
 from flcgrid.offline.results import Result
 from flcgrid.offline.training import RECIPES, Recipe, curriculum, learn, start_model
@@ -33,7 +34,7 @@ class Contender:
     def run(self, control: Control, place: tuple[int, str]) -> ClosedLoop:
         tuning = dict(self.tuning)
         if self.calibrated:
-            pmus = pmu_constants(the_grid(), control.realism, control.seed)
+            pmus = pmu_constants(grid_of(control), control.realism, control.seed)
             tuning["power_gain"] = pmus.power_gain.tolist()
         control = replace(control, controller=self.controller)
         return ClosedLoop(control, place, self.models or _blank(), tuning=tuning).run()
@@ -54,7 +55,7 @@ def rehearse(contender: Contender, control: Control) -> list[Result]:
 
 def _tuned(start: Contender, choices: dict[str, tuple[float, ...]], control: Control) -> Contender:
     """For each machine, the choice with the least Pa error."""
-    size, tried = the_grid().mechanical_pu.size, list(itertools.product(*choices.values()))
+    size, tried = grid_of(control).mechanical_pu.size, list(itertools.product(*choices.values()))
 
     def squared_errors(values: tuple[float, ...]) -> FloatArray:
         tuning = {name: [value] * size for name, value in zip(choices, values, strict=True)}
@@ -69,7 +70,7 @@ def _tuned(start: Contender, choices: dict[str, tuple[float, ...]], control: Con
 
 def _tuned_dpfl(control: Control) -> Contender:
     """The gains that keep most faults in step, and then settle soonest."""
-    usual = machine_constants(the_grid(), preset := preset_of(control), preset.offline_rate)
+    usual = machine_constants(grid_of(control), preset := preset_of(control), preset.offline_rate)
 
     def score(contender: Contender) -> tuple[int, float]:
         results = rehearse(contender, control)
@@ -85,7 +86,9 @@ def _tuned_dpfl(control: Control) -> Contender:
 
 def _linear(control: Control) -> Contender:
     """Least squares on `flc`'s inputs, for each machine and for the test's own noise and delay."""
-    options = Training(seed=control.seed, noise=control.noise, delay=control.delay)
+    options = Training(
+        **control.grid_options, seed=control.seed, noise=control.noise, delay=control.delay
+    )
     start = start_model(options)
     inputs = len(start.card.inputs)
 
@@ -99,9 +102,9 @@ def _linear(control: Control) -> Contender:
 
 
 @lru_cache(maxsize=1)
-def learned(how: str, seed: int, recipe: Recipe) -> Contender:
+def learned(how: str, seed: int, recipe: Recipe, **grid: Any) -> Contender:
     """`how` is "flc" (federated), "local", "pooled" or "mlp". All see the same samples."""
-    options = Training(seed=seed, network="mlp" if how == "mlp" else "chebykan")
+    options = Training(**grid, seed=seed, network="mlp" if how == "mlp" else "chebykan")
     start = start_model(options)
     samples = curriculum(options, start)
     groups = {
@@ -112,7 +115,7 @@ def learned(how: str, seed: int, recipe: Recipe) -> Contender:
 
 
 def _learned(how: str, control: Control) -> Contender:
-    return learned(how, control.seed, RECIPES[how])
+    return learned(how, control.seed, RECIPES[how], **control.grid_options)
 
 
 def _as_it_is(contender: Contender) -> Callable[[Control], Contender]:
@@ -125,8 +128,8 @@ CONTENDERS: dict[str, Callable[[Control], Contender]] = {
     "cpfl": _as_it_is(Contender("cpfl")),
     "dpfl": _as_it_is(Contender("dpfl")),
     "dpfl, tuned": _tuned_dpfl,
-    "observer, speed alone": lambda _: Contender(
-        "observer", tuning={"jump_pu": [math.inf] * the_grid().mechanical_pu.size}
+    "observer, speed alone": lambda control: Contender(
+        "observer", tuning={"jump_pu": [math.inf] * grid_of(control).mechanical_pu.size}
     ),
     "observer": _as_it_is(Contender("observer")),
     OBSERVER: partial(_tuned, Contender("observer"), {"smoothing_s": SMOOTHINGS_S}),

@@ -1,9 +1,8 @@
 """Runs every contender on the test faults."""
 
 import itertools
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,9 +10,9 @@ import pandas as pd
 from flcgrid.evidence.contenders import CONTENDERS, FLC, Contender
 from flcgrid.grid.network import fault_places
 from flcgrid.offline.lessons import training_faults
-from flcgrid.offline.loop import Progress, the_grid
-from flcgrid.offline.options import Control
+from flcgrid.offline.options import Control, Grid
 from flcgrid.offline.studies import case_row
+from flcgrid.offline.workers import Progress, in_parallel
 
 TEST = Control(clear_after=0.25, delay=0.02, noise=0.001, duration=8)
 USUAL, QUIET = "test", "no noise"
@@ -34,8 +33,8 @@ TRIED_ON_STRANGE = ("cpfl", "observer", FLC)
 type Trial = tuple[str, int]  # a contender's name, and a seed
 
 
-def _trial(trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Contender]]:
-    name, test = trial[0], replace(TEST, seed=trial[1])
+def _trial(grid: Grid, trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Contender]]:
+    name, test = trial[0], replace(TEST, **grid.grid_options, seed=trial[1])
     controls = {USUAL: test, QUIET: replace(test, noise=0.0)}
     contenders = {condition: CONTENDERS[name](each) for condition, each in controls.items()}
     if name in TRIED_ON_STRANGE:
@@ -46,24 +45,19 @@ def _trial(trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Contender]]:
         | case_row(contenders.get(condition, contenders[USUAL]).run(control, place))
         | {"unseen": place not in taught}
         for condition, control in controls.items()
-        for place in fault_places(the_grid().case)
+        for place in fault_places(test.read())
     ]
     return rows, contenders
 
 
 def run_all(
-    seeds: int, jobs: int | None, progress: Progress
+    grid: Grid, seeds: int, jobs: int | None, progress: Progress
 ) -> tuple[pd.DataFrame, dict[Trial, dict[str, Contender]]]:
     """A row for each contender, seed, condition and fault, and what was trained and tuned."""
     trials = list(itertools.product(reversed(CONTENDERS), range(1, seeds + 1)))  # slowest first
-    rows, made = [], {}
     # Processes, because Flower keeps a run's identity in a global.
-    pool = ProcessPoolExecutor(jobs, get_context("fork"))
-    try:
-        for trial, (cases, made[trial]) in zip(trials, pool.map(_trial, trials), strict=True):  # noqa: B007
-            rows += cases
-            progress(len(made) / len(trials))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    done = in_parallel(partial(_trial, grid), trials, jobs, progress, processes=True)
+    rows = [row for cases, _ in done for row in cases]
+    made = {trial: contenders for trial, (_, contenders) in zip(trials, done, strict=True)}
     numbers = dict.fromkeys(("settling_s", "pa_rmse_pu", "pa_rmse_all_pu"), float)
-    return pd.DataFrame(rows).astype(numbers), made
+    return pd.DataFrame(rows).drop(columns="fallbacks").astype(numbers), made

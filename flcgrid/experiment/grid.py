@@ -9,15 +9,17 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from flcgrid.errors import InputError, RunError
-from flcgrid.files import refuse_if_taken
+from flcgrid.errors import InputError, RunError, at
+from flcgrid.files import refuse_if_taken, write_files
 from flcgrid.offline.bar import progress_bar
-from flcgrid.offline.studies import in_parallel
+from flcgrid.offline.workers import in_parallel
+from flcgrid.plugins.load import search_beside
 from flcgrid.realism import check_range
 from flcgrid.record.folder import RunFolder
-from flcgrid.scenario.checks import at
+from flcgrid.scenario.inputs import SCENARIO_FILE, inputs_of
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.scenario.schema import Scenario
 
@@ -30,10 +32,10 @@ class Point:
     values: dict[str, str]  # as typed
     scenario: Scenario
 
-    @property
+    @cached_property
     def name(self) -> str:
-        """Any change to the scenario or to its model makes another run."""
-        content = self.scenario.to_toml().encode() + self.scenario.start_model().to_bytes()
+        """Any change to the scenario or to its files makes another run."""
+        content = b"".join(inputs_of(self.scenario).values())
         return f"seed{self.scenario.seed}-{hashlib.sha256(content).hexdigest()[:12]}"
 
 
@@ -55,6 +57,7 @@ def plan(name: str, vary: list[str], seeds: int, lockstep: bool) -> list[Point]:
     """Every run is checked before the first begins. Seeds count up from the scenario's."""
     check_range("seeds", seeds, 1, 1000)
     path, axes, points = find_scenario(name), _axes(vary), []
+    search_beside(path)
     if (count := seeds * math.prod(map(len, axes.values()))) > MAX_RUNS:
         raise InputError(f"that makes {count:,} runs, and the limit is {MAX_RUNS:,}.")
     for chosen in itertools.product(*axes.values()):
@@ -79,14 +82,14 @@ def _run(point: Point, runs: Path, lock: int) -> RunFolder:
     if _finished(folder):
         return folder
     shutil.rmtree(folder.path, ignore_errors=True)  # an interrupted attempt at this very run
-    path = folder.path.with_suffix(".toml")
-    path.write_text(point.scenario.to_toml(), encoding="utf-8")
+    write_files(inputs := folder.path.with_suffix(".inputs"), inputs_of(point.scenario))
+    path = inputs / SCENARIO_FILE
     command = [sys.executable, "-P", "-m", "flcgrid", "up", str(path), "--out", str(folder.path)]
     # The run holds the lock too, in case it outlives us.
     done = subprocess.run(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, pass_fds=[lock]
     )
-    path.unlink()
+    shutil.rmtree(inputs)
     if done.returncode:
         cause = done.stderr.strip().removeprefix("flcgrid: ") or "it was interrupted"
         raise RunError(

@@ -46,7 +46,7 @@ def explain(
     print(
         "Inputs by importance: " + ", ".join(f"{k} {x:.0%}" for k, x in done.ranking.items()),
         f"\n{done.legend}:\n{done.text}\n",
-        f"On F2 to F5 its {summary['terms']} terms differ from the model by "
+        f"On the test faults its {summary['terms']} terms differ from the model by "
         f"{done.formula_error:.0%}.",
         "Pa error in control: " + ", ".join(f"{k} {x:.3g} pu" for k, x in done.pa_rmse_pu.items()),
         f"Run it with --model {summary['formula_file']}",

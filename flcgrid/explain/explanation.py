@@ -12,10 +12,9 @@ import flcgrid
 from flcgrid.arrays import FloatArray
 from flcgrid.explain import figures, formula
 from flcgrid.explain.parts import moving_inputs, shapley_values
-from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
 from flcgrid.learning.compiled import outputs
 from flcgrid.learning.model import INPUTS, Model
-from flcgrid.offline.lessons import lessons, samples_of, taught
+from flcgrid.offline.lessons import lessons, samples_of, taught, test_faults
 from flcgrid.offline.loop import preset_of
 from flcgrid.offline.options import Study, Training
 from flcgrid.offline.results import Result
@@ -32,7 +31,7 @@ class Explanation:
     formula: Model
     text: str
     latex: str
-    formula_error: float  # RMS difference from the model on F2 to F5, over the model's RMS
+    formula_error: float  # RMS difference from the model on the test faults, over the model's RMS
     pa_rmse_pu: dict[str, float]  # in closed loop on those faults
     in_step: dict[str, int]
 
@@ -59,6 +58,7 @@ def _its_data(model: Model, study: Study) -> FloatArray:
     card = model.card
     noise, delay = (low if low == high else None for low, high in (card.noise_hz, card.delay_s))
     options = Training(
+        **study.grid_options,
         preset=card.preset,
         rate=study.rate,
         seed=study.seed,
@@ -83,8 +83,7 @@ def explain_model(model: Model, study: Study, folder: Path) -> Explanation:
     runs = {
         name: [
             taught(replace(test, controller=law), place, each)
-            for place in PAPER_FAULTS.values()
-            if place[1] in TEST_LINES
+            for place in test_faults(study.read(), model.card.trained_on or ())
         ]
         for name, law, each in (
             ("observer", "observer", model),

@@ -12,9 +12,10 @@ from flcgrid.explain.parts import split
 from flcgrid.files import results_folder
 from flcgrid.kernels.control import storage_command
 from flcgrid.learning.choice import SHIPPED, UNTRAINED
-from flcgrid.learning.model import Model, load_model
+from flcgrid.learning.model import Model, ModelCard, load_model
 from flcgrid.offline.loop import model_for, preset_of
 from flcgrid.offline.options import Study
+from flcgrid.plugins.names import is_plugin
 from flcgrid.record.folder import RunFolder
 from flcgrid.report.run import Run
 
@@ -25,14 +26,20 @@ def _run_of(study: Study) -> Run | None:
     return Run.open(RunFolder(Path(named))) if is_run else None
 
 
+def _refuse_module(card: ModelCard) -> None:
+    if is_plugin(card.form):
+        raise InputError(f"explain reads flcgrid's own networks, and this model is {card.form}.")
+
+
 def _subject(study: Study) -> tuple[Study, Model]:
     """A file says itself which controller, preset and rates it is for."""
     if run := _run_of(study):
-        study = replace(study, model=run.folder.model)
+        study = replace(study, model=run.folder.model, case=run.scenario.unloaded_case)
     if study.model is None or str(study.model) in (SHIPPED, UNTRAINED):
         study = replace(study, model=study.model or SHIPPED)
     else:
         card = load_model(Path(study.model)).card
+        _refuse_module(card)
         study = replace(study, controller=card.kind, preset=card.preset)
         if (
             study.rate is None
@@ -53,6 +60,8 @@ def split_commands(study: Study, at_s: float) -> list[dict[str, Any]]:
     run = _run_of(study)
     if run and (study.fault or study.fault_bus):
         raise InputError("a run has its own faults. To simulate one, name the run's model file.")
+    if run:
+        _refuse_module(run.scenario.start_model().card)
     found = moments.recorded(run, at_s) if run else moments.simulated(*_subject(study), at_s)
     return [
         {

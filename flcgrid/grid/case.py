@@ -1,15 +1,13 @@
 """A grid's data, per unit on the system base."""
 
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from functools import cache
-from pathlib import Path
-from typing import Any
+from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-from flcgrid.arrays import ComplexArray, FloatArray, IntArray
+from flcgrid.arrays import BoolArray, ComplexArray, FloatArray, IntArray
 from flcgrid.errors import InputError, in_words
 
 
@@ -20,8 +18,9 @@ class Branches:
     start: IntArray
     end: IntArray
     impedance_pu: ComplexArray  # r + jx
-    charging_pu: FloatArray  # b, both ends together
-    tap: ComplexArray  # off-nominal ratio, at the start
+    start_shunt_pu: ComplexArray  # g + jb, behind the tap
+    end_shunt_pu: ComplexArray
+    tap: ComplexArray  # off-nominal ratio and phase shift, at the start
 
 
 @dataclass(frozen=True)
@@ -32,30 +31,47 @@ class Machines:
     at: IntArray  # position in `Case.buses`
     inertia_s: FloatArray  # H
     transient_reactance_pu: FloatArray  # x'd
-    power_pu: FloatArray  # dispatch
-    voltage_pu: FloatArray  # terminal set point
+    damping_pu: FloatArray  # D; NaN leaves it to the preset
+    power_pu: ComplexArray  # dispatch, P + jQ
+    rating_pu: FloatArray
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
     name: str
     frequency_hz: float
     buses: IntArray  # the numbers that users type
     slack: int  # position in `buses`
-    load_pu: ComplexArray  # P + jQ at each bus
+    held: BoolArray  # at each bus: its machines hold the voltage's magnitude
+    voltage_pu: FloatArray  # set points, and elsewhere the power flow's first guess
+    angle_rad: FloatArray  # likewise
+    load_pu: ComplexArray  # [constant (power, current, impedance), bus]: P + jQ at 1 pu
+    shunt_pu: ComplexArray  # g + jb at each bus
     branches: Branches
     machines: Machines
+    notes: tuple[str, ...] = ()  # what its files hold that the model leaves out or assumes
 
+    @lru_cache(maxsize=8)  # noqa: B019
     def loaded(self, share: float) -> "Case":
         """Every load and every machine's dispatch, times `share`."""
         machines = replace(self.machines, power_pu=share * self.machines.power_pu)
         return replace(self, load_pu=share * self.load_pu, machines=machines)
 
+    @cached_property
+    def machine_labels(self) -> list[str]:
+        """Each machine's bus: `31`, and then `31_2` for a second machine there."""
+        seen, labels = Counter[int](), []
+        for bus in self.buses[self.machines.at].tolist():
+            seen[bus] += 1
+            labels.append(f"{bus}_{seen[bus]}" if seen[bus] > 1 else str(bus))
+        return labels
+
     def bus_index(self, bus: int) -> int:
         found = np.flatnonzero(self.buses == bus)
         if not found.size:
             first, last = self.buses.min(), self.buses.max()
-            raise InputError(f"there is no bus {bus}. Buses run from {first} to {last}.")
+            gaps = ", with gaps" * bool(last - first >= self.buses.size)
+            raise InputError(f"there is no bus {bus}. Buses run from {first} to {last}{gaps}.")
         return int(found[0])
 
     def branch_ends(self, branch: int) -> tuple[int, int]:
@@ -76,6 +92,7 @@ class Case:
         one, other, circuit = int(parts[1]), int(parts[2]), int(parts[3] or 1)
         circuits = self._circuits(one, other)
         if not circuits:
+            self.bus_index(other)
             here, start, end = self.bus_index(one), self.branches.start, self.branches.end
             neighbours = np.unique(self.buses[np.r_[end[start == here], start[end == here]]])
             raise InputError(
@@ -89,52 +106,13 @@ class Case:
             )
         return circuits[circuit - 1]
 
+    @cached_property
+    def _between(self) -> dict[frozenset[int], list[int]]:
+        found = defaultdict(list)
+        ends = self.buses[np.c_[self.branches.start, self.branches.end]]
+        for branch, pair in enumerate(ends.tolist()):
+            found[frozenset(pair)].append(branch)
+        return dict(found)
+
     def _circuits(self, one: int, other: int) -> list[int]:
-        a, b = self.bus_index(one), self.bus_index(other)
-        start, end = self.branches.start, self.branches.end
-        joins = ((start == a) & (end == b)) | ((start == b) & (end == a))
-        return [int(branch) for branch in np.flatnonzero(joins)]
-
-
-# The paper's five faults: the faulted bus and the line that trips.
-PAPER_FAULTS = {
-    "F1": (17, "17-18"),
-    "F2": (11, "10-11"),
-    "F3": (22, "21-22"),
-    "F4": (29, "28-29"),
-    "F5": (5, "5-8"),
-}
-# The lines of its test faults, which stay out of all training data.
-TEST_LINES = [trip for name, (_, trip) in PAPER_FAULTS.items() if name != "F1"]
-
-
-@cache
-def ieee39() -> Case:
-    def table(name: str) -> NDArray[Any]:
-        path = Path(__file__).with_name("ieee39") / f"{name}.csv"
-        return np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8")
-
-    buses, branches, machines = table("buses"), table("branches"), table("machines")
-    base_mva = 100.0
-    return Case(
-        name="ieee39",
-        frequency_hz=60.0,
-        buses=buses["bus"].copy(),
-        slack=int(np.searchsorted(buses["bus"], 31)),
-        load_pu=(buses["load_mw"] + 1j * buses["load_mvar"]) / base_mva,
-        branches=Branches(
-            start=np.searchsorted(buses["bus"], branches["from_bus"]),
-            end=np.searchsorted(buses["bus"], branches["to_bus"]),
-            impedance_pu=branches["r_pu"] + 1j * branches["x_pu"],
-            charging_pu=branches["b_pu"].copy(),
-            tap=branches["tap"].astype(complex),
-        ),
-        machines=Machines(
-            names=tuple(map(str, machines["name"])),
-            at=np.searchsorted(buses["bus"], machines["bus"]),
-            inertia_s=machines["h_s"].copy(),
-            transient_reactance_pu=machines["xd_prime_pu"].copy(),
-            power_pu=machines["power_mw"] / base_mva,
-            voltage_pu=machines["voltage_pu"].copy(),
-        ),
-    )
+        return self._between.get(frozenset((one, other)), [])

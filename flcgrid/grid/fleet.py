@@ -20,15 +20,15 @@ TYPICAL_AVERAGING_S = 0.0143  # which gives that machine's observer its least er
 
 
 def fleet_constants(grid: ReducedGrid, preset: Preset, realism: Realism = IDEAL) -> Fleet:
-    mechanical = grid.mechanical_pu
+    given_pu, damping_pu = grid.case.machines.damping_pu, preset.damping_pu
     return Fleet(
         inertia_s=2 * grid.case.machines.inertia_s,
-        damping_pu=np.full(mechanical.size, preset.damping_pu),
-        mechanical_pu=mechanical,
-        storage_limit_pu=preset.storage_power_pm * mechanical,
-        storage_capacity_pu_s=preset.storage_energy_pm_s * mechanical,
+        damping_pu=np.where(np.isnan(given_pu) | preset.damping_for_all, damping_pu, given_pu),
+        mechanical_pu=grid.mechanical_pu,
+        storage_limit_pu=preset.storage_power_pm * grid.size_pu,
+        storage_capacity_pu_s=preset.storage_energy_pm_s * grid.size_pu,
         angle_rate=2 * math.pi * grid.case.frequency_hz if preset.angle_in_radians else 1.0,
-        band_pu=preset.band_pu,
+        band_pu=preset.band_at(grid.case.frequency_hz),
         storage_lag_s=float(realism.storage_lag_s),
         droop=float(realism.droop),
     )
@@ -52,19 +52,20 @@ def machine_constants(
     fleet, machines = fleet_constants(grid, preset), []
     speed_noise_pu = realism.noise_hz / grid.case.frequency_hz * math.sqrt(TYPICAL_RATE / rate)
     believed_s = (1 + realism.inertia_error) * fleet.inertia_s
-    for inertia, power, angle in np.c_[
-        believed_s, grid.mechanical_pu, grid.rest_angle_rad
+    for inertia, damping, power, size, angle in np.c_[
+        believed_s, fleet.damping_pu, grid.mechanical_pu, grid.size_pu, grid.rest_angle_rad
     ].tolist():
         alpha, beta = preset.fixed_gains or (
             2 * NATURAL_RAD_S * inertia,
             NATURAL_RAD_S**2 * inertia / fleet.angle_rate,
         )
-        noise = inertia * speed_noise_pu / power / TYPICAL_NOISE_PM_S
+        noise = inertia * speed_noise_pu / size / TYPICAL_NOISE_PM_S
         # Squared errors grow as τ² from lag and fall as noise²/τ³, which gives the exponent.
         noise_s = TYPICAL_AVERAGING_S * noise**0.4
         machine = Machine(
             inertia_s=inertia,
-            damping_pu=preset.damping_pu,
+            damping_pu=damping,
+            size_pu=size,
             mechanical_pu=power,
             rest_angle_rad=angle,
             angle_rate=fleet.angle_rate,
@@ -77,8 +78,8 @@ def machine_constants(
             smoothing_s=max(noise_s - 0.5 / rate, 0.0),  # the frame itself averages too
             lead=0.0,
             power_gain=1.0,
-            jump_pu=preset.jump_pm * power,
-            residual_limit_pu=RESIDUAL_LIMIT_PM * power if limited else math.inf,
+            jump_pu=preset.jump_pm * size,
+            residual_limit_pu=RESIDUAL_LIMIT_PM * size if limited else math.inf,
         )
         machines.append(machine)
     return machines

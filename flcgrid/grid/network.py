@@ -27,14 +27,15 @@ def _closed(case: Case, open_branches: frozenset[int]) -> IntArray:
 def admittance(
     case: Case, open_branches: frozenset[int] = frozenset()
 ) -> "sparse.csr_array[np.complex128]":
-    """The bus admittance matrix of the branches alone."""
+    """The bus admittance matrix without loads and machines."""
     branches, closed = case.branches, _closed(case, open_branches)
     start, end, tap = branches.start[closed], branches.end[closed], branches.tap[closed]
     series = 1 / branches.impedance_pu[closed]
-    own = series + 0.5j * branches.charging_pu[closed]
-    entries = np.r_[own / abs(tap) ** 2, own, -series / tap.conj(), -series / tap]
-    rows, columns = np.r_[start, end, start, end], np.r_[start, end, end, start]
-    return sparse.csr_array((entries, (rows, columns)), shape=(case.buses.size, case.buses.size))
+    near, far = (series + each[closed] for each in (branches.start_shunt_pu, branches.end_shunt_pu))
+    entries = np.r_[near / abs(tap) ** 2, far, -series / tap.conj(), -series / tap, case.shunt_pu]
+    buses = np.arange(case.buses.size)
+    rows, columns = np.r_[start, end, start, end, buses], np.r_[start, end, end, start, buses]
+    return sparse.csr_array((entries, (rows, columns)), shape=(buses.size, buses.size))
 
 
 def islands(case: Case, open_branches: frozenset[int]) -> IntArray:

@@ -9,28 +9,39 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from flcgrid.arrays import FloatArray
+from flcgrid.errors import RunError
 from flcgrid.grid.case import Case
 from flcgrid.grid.network import Topology, admittance, islands
-from flcgrid.grid.powerflow import bus_voltages
+from flcgrid.grid.powerflow import power_flow
 from flcgrid.kernels.swing import Coupling, electrical_power
+
+CACHED_BYTES = 100_000_000  # of reduced networks
+LEAST_SIZE = 0.1  # of the rating
+SOLVED_AT_ONCE = 32  # machines
 
 
 class ReducedGrid:
     """A case at its operating point, with loads turned into constant impedances."""
 
     def __init__(self, case: Case) -> None:
-        self.case = case
-        voltage, at = bus_voltages(case), case.machines.at
-        generated = (voltage * (admittance(case) @ voltage).conj() + case.load_pu)[at]
-        stator_current = np.conj(generated / voltage[at])
-        emf = voltage[at] + 1j * case.machines.transient_reactance_pu * stator_current
-        self._load_admittance = np.conj(case.load_pu) / np.abs(voltage) ** 2
-        self._voltage_pu = np.abs(voltage)
+        self.case, flow, machines = case, power_flow(case), case.machines
+        terminal_pu = flow.voltage_pu[machines.at]
+        # Against the terminal voltage's own angle.
+        stator_current = np.conj(flow.generated_pu) / terminal_pu
+        emf = terminal_pu + 1j * machines.transient_reactance_pu * stator_current
+        self._load_admittance = np.conj(flow.load_pu) / flow.voltage_pu**2
+        self._voltage_pu = flow.voltage_pu
         self.emf_pu: FloatArray = np.abs(emf)
-        self.coupling = lru_cache(maxsize=64)(self._reduce)
-        self.rest_angle_rad: FloatArray = np.angle(emf)  # δ*
+        self._cache_couplings()
+        self.rest_angle_rad: FloatArray = flow.angle_rad[machines.at] + np.angle(emf)  # δ*
         # Pm comes from the reduced network itself, so that the grid rests to the last bit.
         self.mechanical_pu = self.electrical_pu(self.rest_angle_rad, Topology())
+        # What storage and thresholds are a share of. It is Pm, unless the machine runs idle.
+        self.size_pu = np.maximum(np.abs(self.mechanical_pu), LEAST_SIZE * machines.rating_pu)
+
+    def _cache_couplings(self) -> None:
+        kept = min(max(CACHED_BYTES // (16 * self.emf_pu.size**2), 4), 128)
+        self.coupling = lru_cache(maxsize=kept)(self._reduce)
 
     def electrical_pu(self, angle_rad: FloatArray, topology: Topology) -> FloatArray:
         """Pe of every machine."""
@@ -45,7 +56,7 @@ class ReducedGrid:
         other, branches = copy(self), self.case.branches
         wrong = replace(branches, impedance_pu=(1 + error) * branches.impedance_pu)
         other.case = replace(self.case, branches=wrong)
-        other.coupling = lru_cache(maxsize=64)(other._reduce)
+        other._cache_couplings()
         return other
 
     def _reduce(self, topology: Topology) -> Coupling:
@@ -62,9 +73,18 @@ class ReducedGrid:
         shunt[~np.isin(piece, piece[at])] += 1
 
         buses = admittance(case, topology.open_branches) + sparse.diags_array(shunt)
-        injected = np.zeros((case.buses.size, at.size), complex)
-        injected[at, np.arange(at.size)] = stator
-        terminal = splu(sparse.csc_array(buses)).solve(injected)[at]
+        try:
+            factors = splu(sparse.csc_array(buses), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+        except RuntimeError:
+            raise RunError(
+                f"the network of {case.name} resonates, so it has no solution."
+            ) from None
+        terminal = np.empty((at.size, at.size), complex)
+        for first in range(0, at.size, SOLVED_AT_ONCE):
+            some = np.arange(first, min(first + SOLVED_AT_ONCE, at.size))
+            injected = np.zeros((case.buses.size, some.size), complex, order="F")
+            injected[at[some], some - first] = stator[some]
+            terminal[:, some] = factors.solve(injected)[at]
         reduced = np.diag(stator) - stator[:, None] * terminal
         scaled = np.outer(self.emf_pu, self.emf_pu) * reduced
         return Coupling(np.ascontiguousarray(scaled.real), np.ascontiguousarray(scaled.imag))

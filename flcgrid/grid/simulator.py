@@ -69,6 +69,9 @@ class Simulator:
     ) -> None:
         self.grid, self.preset, self.realism, self.step_s = grid, preset, realism, step_s
         self.fleet = fleet_constants(grid, preset, realism)
+        # A grid that spreads that widely at rest would be out of step by the usual rule.
+        rest_rad = float(np.ptp(grid.rest_angle_rad))
+        self._widest_rad = rest_rad + math.pi / 2 if rest_rad > 0.75 * math.pi else math.pi
         self.t_s = 0.0
         self.switchings = 0
         self.happenings: list[Happening] = []  # for the caller to take
@@ -167,7 +170,7 @@ class Simulator:
         self.t_s = float(to_s)
         if not math.isfinite(self.motion.angle_rad.sum()):
             raise RunError(f"the solver failed at {to_s:.3f} s: a rotor angle is not finite.")
-        if spread > math.pi:
+        if spread > self._widest_rad:
             self._lose("unstable")
 
     def _switch(self, stage: Stage, fault: Fault) -> None:

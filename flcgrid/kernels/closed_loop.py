@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.kernels.chebykan import Weights
-from flcgrid.kernels.control import machine_of, near_switching, storage_command
+from flcgrid.kernels.control import Machine, machine_of, near_switching, storage_command
 from flcgrid.kernels.estimates import Estimate, Reading, estimate
-from flcgrid.kernels.jit import kernel
+from flcgrid.kernels.jit import call_at, kernel
 from flcgrid.kernels.pmu import ANGLE, ENERGY, POWER, SPEED, Pmus, read_pmus
 from flcgrid.kernels.swing import (
     SAME_S,
@@ -22,13 +22,18 @@ from flcgrid.kernels.swing import (
 NONE, CPFL, DPFL, OBSERVER, TERMINAL, LEARNED = range(6)
 SAMPLED, APPLIED, RECORDED = range(3)  # the entries of `Loop.counts`
 FIRST_INPUT = 4  # in `Loop.lessons`
+# The columns of `Agents.table`, after those of a `Reading` and an `Estimate`. Plug-ins work on it.
+OBSERVED, LEARNED_PU, SCALE, COMMAND, FAILURE, FAILED_AT, MACHINE = 6, *range(8, 14)
+INPUT = MACHINE + len(Machine._fields)
+OWN_MEMORY = INPUT + 16
 
 
 class Agents(NamedTuple):
     law: IntArray
-    machines: FloatArray  # [machine, field of `Machine`]
+    table: FloatArray  # [machine, column]
     memory: FloatArray  # [machine, entry]
-    inputs: FloatArray  # scratch
+    network_hook: int  # the address of a C function that takes the table, or 0
+    controller_hook: int
     rate: float  # frames/s; 0 if nobody controls
     delay_s: float
     use_centre: bool
@@ -51,6 +56,32 @@ class Loop(NamedTuple):
 
 
 @kernel
+def reading_of(row: FloatArray) -> Reading:
+    return Reading(row[0], row[1], row[2], row[3], row[4], row[5])
+
+
+@kernel
+def estimate_of(row: FloatArray) -> Estimate:
+    return Estimate(row[OBSERVED], row[OBSERVED + 1], row[LEARNED_PU], row[SCALE])
+
+
+@kernel
+def _estimate(agents: Agents, loop: Loop, weights: Weights, teaching: bool) -> None:
+    t_s, reading, inputs = loop.counts[SAMPLED] / agents.rate, loop.reading, weights.squashed.size
+    for i in range(agents.law.size):
+        if agents.law[i] >= OBSERVER or teaching:
+            row, use_model = agents.table[i], agents.law[i] == LEARNED or teaching
+            row[0], row[1], row[2] = t_s, reading[ANGLE, i], reading[SPEED, i]
+            row[3], row[4], row[5] = reading[ENERGY, i], reading[POWER, i], agents.delay_s
+            own, machine = reading_of(row), machine_of(row[MACHINE:])
+            row[OBSERVED], row[OBSERVED + 1], row[LEARNED_PU], row[SCALE] = estimate(
+                agents.memory[i], own, machine, weights, i, use_model, row[INPUT : INPUT + inputs]
+            )
+    if agents.network_hook:
+        call_at(agents.network_hook, agents.table.ctypes.data)
+
+
+@kernel
 def _control(
     agents: Agents, loop: Loop, weights: Weights, fleet: Fleet, centre: Coupling, work: FloatArray
 ) -> None:
@@ -58,14 +89,10 @@ def _control(
     out, teaching = loop.on_the_way[frame % loop.on_the_way.shape[0]], len(loop.lessons) > 0
     if agents.use_centre or teaching:
         electrical_power(reading[ANGLE], centre, work, loop.centre_pu)
+    _estimate(agents, loop, weights, teaching)
     for i in range(agents.law.size):
-        law, machine = agents.law[i], machine_of(agents.machines[i])
-        angle, speed = reading[ANGLE, i], reading[SPEED, i]
-        local, answer = Estimate(0.0, 0.0, 0.0, 0.0), fleet.mechanical_pu[i] - loop.centre_pu[i]
-        if law >= OBSERVER or teaching:
-            t_s, use_model = frame / agents.rate, law == LEARNED or teaching
-            own = Reading(t_s, angle, speed, reading[ENERGY, i], reading[POWER, i], agents.delay_s)
-            local = estimate(agents.memory[i], own, machine, weights, i, use_model, agents.inputs)
+        law, row = agents.law[i], agents.table[i]
+        local, answer = estimate_of(row), fleet.mechanical_pu[i] - loop.centre_pu[i]
         accelerating = 0.0
         if law == CPFL:
             accelerating = answer
@@ -75,14 +102,19 @@ def _control(
             accelerating = local.terminal_pu
         elif law == LEARNED:
             accelerating = local.learned_pu
-        out[0, i] = 0.0 if law == NONE else storage_command(accelerating, speed, angle, machine)
-        out[1, i] = accelerating
+        machine = machine_of(row[MACHINE:])
+        command = storage_command(accelerating, reading[SPEED, i], reading[ANGLE, i], machine)
+        row[COMMAND], out[1, i] = 0.0 if law == NONE else command, accelerating
         if teaching:
             lesson = loop.lessons[frame % len(loop.lessons), i]
             lesson[0], lesson[1] = answer, local.observer_pu
             lesson[2], lesson[3] = local.scale_pu, local.learned_pu
-            for j in range(agents.inputs.size):
-                lesson[FIRST_INPUT + j] = agents.inputs[j]
+            for j in range(weights.squashed.size):
+                lesson[FIRST_INPUT + j] = row[INPUT + j]
+    if agents.controller_hook:
+        call_at(agents.controller_hook, agents.table.ctypes.data)
+    for i in range(agents.law.size):
+        out[0, i] = agents.table[i, COMMAND]
 
 
 @kernel

@@ -26,13 +26,14 @@ class Machine(NamedTuple):
     power_gain: float  # the PMU's gain error, as far as the agent knows it
     jump_pu: float  # a larger change of terminal power in one frame is a switching
     residual_limit_pu: float  # the most that a model may move the observer's estimate
+    size_pu: float  # what limits and thresholds are a share of: Pm, unless the machine runs idle
 
 
 @kernel
 def machine_of(m: FloatArray) -> Machine:
     return Machine(
         m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7],
-        m[8], m[9], m[10], m[11], m[12], m[13], m[14], m[15],
+        m[8], m[9], m[10], m[11], m[12], m[13], m[14], m[15], m[16],
     )  # fmt: skip
 
 

@@ -69,7 +69,7 @@ def _residual_inputs(
 
     They are scaled alike for every machine, rate, delay and noise. All but the last vanish at rest.
     """
-    power, observed, noise_s = machine.mechanical_pu, memory[OBSERVED], machine.noise_s
+    power, observed, noise_s = machine.size_pu, memory[OBSERVED], machine.noise_s
     lag_error = TYPICAL_SLOPE_PM_S * (reading.delay_s + machine.period_s)
     scale = power * math.sqrt(lag_error**2 + TYPICAL_ERROR_PM**2 * machine.noise)
     unit = power * TYPICAL_ERROR_PM / 2 * math.sqrt(1 + machine.noise)

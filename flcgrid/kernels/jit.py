@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numba
+from llvmlite import ir
+from numba.extending import intrinsic
 from platformdirs import user_cache_path
 
 
@@ -26,11 +28,29 @@ _OPTIONS = {
 }
 
 
-def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+def kernel[**P, R](function: Callable[P, R], **options: object) -> Callable[P, R]:
     """Compile on first use, and keep the machine code for later runs. A kernel cannot allocate."""
     usual = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_CACHE)
     try:
-        return cast("Callable[P, R]", numba.njit(**_OPTIONS)(function))
+        return cast("Callable[P, R]", numba.njit(**_OPTIONS | options)(function))
     finally:
         numba.config.CACHE_DIR = usual
+
+
+def summing_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """Its sums may be taken in any order, which lets them vectorise."""
+    return kernel(function, fastmath={"contract", "reassoc"})
+
+
+def _typed_call(_: object, address: Any, argument: Any) -> tuple[object, object]:
+    def generate(context: Any, builder: Any, signature: object, values: list[Any]) -> object:
+        kind = ir.FunctionType(ir.VoidType(), [values[1].type])
+        builder.call(builder.inttoptr(values[0], kind.as_pointer()), values[1:])
+        return context.get_dummy_value()
+
+    return numba.void(address, argument), generate
+
+
+# Calls the C function at an address, so that a kernel need not be compiled again for each one.
+call_at: Callable[[int, int], None] = intrinsic(_typed_call)

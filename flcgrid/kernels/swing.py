@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.kernels.elementary import cos_sin
-from flcgrid.kernels.jit import kernel
+from flcgrid.kernels.jit import kernel, summing_kernel
 from flcgrid.kernels.storage import delivered_power, next_charge
 
 SAME_S = 1e-9  # instants this close are one instant
@@ -61,26 +61,28 @@ class History(NamedTuple):
     newest: IntArray  # one entry
 
 
+@summing_kernel
+def _real_power(network: Coupling, cos: FloatArray, sin: FloatArray, power: FloatArray) -> None:
+    for i in range(cos.size):
+        real = imaginary = 0.0
+        for k in range(cos.size):
+            g, b = network.conductance[i, k], network.susceptance[i, k]
+            real, imaginary = (
+                real + (g * cos[k] - b * sin[k]),
+                imaginary + (g * sin[k] + b * cos[k]),
+            )
+        power[i] = cos[i] * real + sin[i] * imaginary
+
+
 @kernel
 def electrical_power(
     angle: FloatArray, network: Coupling, work: FloatArray, power: FloatArray
 ) -> None:
     """Pe_i = Σ_k G_ik·cos(δi − δk) + B_ik·sin(δi − δk). It uses the first two rows of `work`."""
-    cos, sin, size = work[0], work[1], angle.size
-    for i in range(size):
+    cos, sin = work[0], work[1]
+    for i in range(angle.size):
         cos[i], sin[i] = cos_sin(angle[i])
-    # Two machines at a time, with separate sums, so that no addition waits for the one before.
-    for i in range(0, size, 2):
-        j = min(i + 1, size - 1)
-        gc_i = gs_i = bc_i = bs_i = gc_j = gs_j = bc_j = bs_j = 0.0
-        for k in range(size):
-            c, s = cos[k], sin[k]
-            g, b = network.conductance[i, k], network.susceptance[i, k]
-            gc_i, gs_i, bc_i, bs_i = gc_i + g * c, gs_i + g * s, bc_i + b * c, bs_i + b * s
-            g, b = network.conductance[j, k], network.susceptance[j, k]
-            gc_j, gs_j, bc_j, bs_j = gc_j + g * c, gs_j + g * s, bc_j + b * c, bs_j + b * s
-        power[i] = cos[i] * (gc_i - bs_i) + sin[i] * (gs_i + bc_i)
-        power[j] = cos[j] * (gc_j - bs_j) + sin[j] * (gs_j + bc_j)
+    _real_power(network, cos, sin, power)
 
 
 @kernel

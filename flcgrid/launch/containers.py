@@ -21,6 +21,7 @@ from flcgrid.errors import RunError
 from flcgrid.launch.image import IMAGE
 from flcgrid.links.addresses import Addresses
 from flcgrid.links.keys import provide_keys
+from flcgrid.plugins.load import PLUGINS
 from flcgrid.record.folder import RunFolder
 from flcgrid.scenario.schema import Scenario
 
@@ -116,8 +117,9 @@ class Containers:
             raise RunError(f"Docker could not start {service}: {error}") from None
 
     def _create(self, service: str) -> Container:
-        inputs = self._folder.scenario, self._folder.start_model
-        mounts = [_bind(path, f"/etc/flcgrid/{path.name}", read_only=True) for path in inputs]
+        folder = self._folder
+        inputs = folder.scenario, folder.start_model, folder.path / "grid", folder.path / PLUGINS
+        mounts = [_bind(x, f"/etc/flcgrid/{x.name}", read_only=True) for x in inputs if x.exists()]
         mounts += [*self._shared, _bind(self._keys / service, f"/keys/{service}", read_only=True)]
         found_by = (
             {PLANT_LABEL: str(self._folder.path.resolve())} if service == roster.PLANT else {}

@@ -2,11 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from flcgrid.attacks.running import announced
+from flcgrid.launch.outside import joining_file
 from flcgrid.launch.process import Processes
 from flcgrid.links.addresses import Addresses
 from flcgrid.links.keys import provide_keys
@@ -22,7 +23,11 @@ TRAINER_MODULES = ["flcgrid.agents.rounds"]
 
 @contextmanager
 def process_runtime(
-    folder: RunFolder, run_id: str, addresses: Addresses, scenario: Scenario
+    folder: RunFolder,
+    run_id: str,
+    addresses: Addresses,
+    scenario: Scenario,
+    say: Callable[[str], None],
 ) -> Iterator[Processes]:
     with ExitStack() as stack:
         state = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flcgrid-")))
@@ -45,5 +50,9 @@ def process_runtime(
         if scenario.learning.enabled:
             stack.enter_context(nursery(state / "trainers", TRAINER_MODULES, environment, log))
         provide_keys(state / "keys", scenario.service_names, scenario.security)
+        for agent in sorted(set(scenario.service_names) - set(scenario.launched)):
+            stack.callback(folder.joining(agent).unlink, missing_ok=True)  # it holds secrets
+            joining_file(scenario, agent, addresses, state / "keys", folder.joining(agent))
+            say(f"Waiting for an outside {agent}, to be started with {folder.joining(agent)}")
         stack.enter_context(announced(folder.path, addresses, state / "keys"))
         yield Processes(str(state / "control"))

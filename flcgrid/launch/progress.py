@@ -9,7 +9,9 @@ from rich.console import Console
 from flcgrid.record.events import Event
 from flcgrid.scenario.schema import Scenario
 
-_STYLES = {"fault": "yellow"} | dict.fromkeys(("action", "effect", "exit", "lost"), "bold red")
+_STYLES = {"fault": "yellow"} | dict.fromkeys(
+    ("action", "effect", "exit", "lost", "fallback"), "bold red"
+)
 
 
 class Progress:

@@ -18,7 +18,8 @@ from flcgrid.record.folder import RunFolder
 from flcgrid.record.provenance import provenance
 from flcgrid.scenario.schema import Scenario
 
-FIRST_FRAME_S = 180.0  # generous: on a first run, every service compiles its kernels
+FIRST_FRAME_S = 120.0  # generous: on a first run, every service compiles its kernels
+LOADING_S = 5.0  # more for each service
 PLANT_SILENCE_S = 30.0
 STOP_S = 5.0
 
@@ -30,19 +31,20 @@ class Supervisor:
         self._folder, self._progress = folder, progress
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._time = PlantTime(stepped=scenario.lockstep)
-        self._services = {
-            name: Supervised(name, runtime, self._tell) for name in scenario.service_names
-        }
+        self._services = {name: Supervised(name, runtime, self._tell) for name in scenario.launched}
         self._actions: Agenda[Event] = Agenda()  # as the plant announces them
         self._unready = set(self._services)
         self._over = self._plant_frozen = False
         self._started = self._streaming = False
         self._give_up_s = math.inf
+        self._first_frame_s = FIRST_FRAME_S + LOADING_S * len(self._services)
+        if scenario.launched != scenario.service_names:
+            self._first_frame_s = math.inf  # someone has yet to start an outside agent
         self.failure: str | None = None  # the first thing that went wrong with the testbed itself
 
     def run(self, launched_unix_s: float, kind: str, interrupted: Callable[[], bool]) -> None:
         self._log("launch", "starting", unix_s=launched_unix_s, **provenance(kind))
-        self._give_up_s = time.monotonic() + FIRST_FRAME_S
+        self._give_up_s = time.monotonic() + self._first_frame_s
         try:
             for service in self._services.values():
                 self._submit(service, service.start)
@@ -142,7 +144,9 @@ class Supervisor:
             message = f"the plant has been silent for {PLANT_SILENCE_S:g} s"
             if not self._time.now_s():
                 slow = ", ".join(sorted(self._unready)) or "the agents"
-                message = f"no first frame after {FIRST_FRAME_S:g} s: still waiting for {slow}"
+                message = (
+                    f"no first frame after {self._first_frame_s:g} s: still waiting for {slow}"
+                )
             self._give_up_s = math.inf
             self._log("failure", message, fatal=True)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 import flcgrid
-from flcgrid.errors import RunError
+from flcgrid.errors import InputError, RunError
 from flcgrid.files import new_run_id, refuse_if_taken
 from flcgrid.launch import ports
 from flcgrid.launch.processes import process_runtime
@@ -19,6 +19,7 @@ from flcgrid.launch.progress import show_progress
 from flcgrid.launch.runtime import Runtime
 from flcgrid.launch.supervisor import Supervisor
 from flcgrid.record.folder import RunFolder
+from flcgrid.scenario.inputs import inputs_of
 from flcgrid.scenario.schema import Scenario
 
 INTERRUPTED = 130
@@ -36,6 +37,9 @@ def up(
     run_id, launched_unix_s = new_run_id(), flcgrid.IMPORTED_UNIX_S
     folder = RunFolder(out or Path("runs", run_id))
     refuse_if_taken(folder.path)
+    inputs = inputs_of(scenario)
+    if containers and scenario.launched != scenario.service_names:
+        raise InputError("no outside agent could reach these containers. Use `flcgrid compose`.")
     with ExitStack() as stack:
         runtime: Callable[[], AbstractContextManager[Runtime]]
         addresses = stack.enter_context(ports.reserved(port))
@@ -53,12 +57,12 @@ def up(
                 container_runtime, client, folder, run_id, scenario, addresses.console
             )
         else:
-            runtime = partial(process_runtime, folder, run_id, addresses, scenario)
+            runtime = partial(process_runtime, folder, run_id, addresses, scenario, console.print)
 
         interrupted = stack.enter_context(_catching_signals())
-        folder.create(scenario)
+        folder.create(inputs)
         length = "until Ctrl-C" if scenario.endless else f"for {scenario.duration_s:g} s"
-        count, kind = len(scenario.service_names), "containers" if containers else "processes"
+        count, kind = len(scenario.launched), "containers" if containers else "processes"
         console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
         with show_progress(scenario, console) as progress, runtime() as running:
             supervisor = Supervisor(scenario, folder, running, progress)

@@ -27,6 +27,3 @@ class ChebyKAN(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return _layer(_layer(inputs, self.hidden), self.output)[:, 0]
-
-    def coefficients(self) -> Coefficients:
-        return {name: value.detach().numpy() for name, value in self.named_parameters()}

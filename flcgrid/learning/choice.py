@@ -15,6 +15,7 @@ class Need:
     grid: str
     preset: str
     rate: float
+    network: str = "chebykan"  # of an untrained model
 
     @property
     def shipped(self) -> Path:
@@ -41,7 +42,7 @@ class Need:
 
     def load(self, source: str | Path, seed: int) -> Model:
         if str(source) == UNTRAINED:
-            return untrained_model(self.kind, self.grid, self.preset, self.rate, seed)
+            return untrained_model(self.kind, self.grid, self.preset, self.rate, seed, self.network)
         shipped = str(source) == SHIPPED
         if shipped and not self.shipped.exists():
             raise InputError(

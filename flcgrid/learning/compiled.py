@@ -15,7 +15,8 @@ def compiled(models: Sequence[Model], noise_inputs: Sequence[float] = (0.0,)) ->
     inputs, machines = len(models[0].card.inputs), len(noise_inputs)
 
     def stacked(name: str, *otherwise: int) -> FloatArray:
-        tensors = [each.coefficients.get(name, np.zeros(otherwise)) for each in models]
+        own = ({} if each.runs_in_torch else each.coefficients for each in models)  # so it gives 0
+        tensors = [each.get(name, np.zeros(otherwise)) for each in own]
         return np.array(tensors, np.float64)
 
     def layer(tensors: FloatArray, *axes: int) -> FloatArray:

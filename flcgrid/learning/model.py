@@ -13,10 +13,11 @@ from safetensors.numpy import save
 
 from flcgrid.errors import InputError, in_words
 from flcgrid.kernels.constants import DEGREE
+from flcgrid.plugins.names import is_plugin
 
 type ModelKind = Literal["flc", "flc-paper"]
 # A perceptron with one hidden layer is a ChebyKAN of degree 1: T0 is its bias, and T1 its weight.
-type Network = Literal["chebykan", "mlp"]
+DEGREES = {"chebykan": DEGREE, "mlp": 1}
 # A network has "hidden" and "output", each C[i, o, d]. A formula has "terms" and "powers"[k, i].
 type Coefficients = dict[str, NDArray[np.float32]]
 
@@ -39,7 +40,6 @@ INPUTS: dict[ModelKind, dict[str, str]] = {
     },
 }
 HIDDEN_NODES: dict[ModelKind, int] = {"flc": 24, "flc-paper": 32}
-DEGREES: dict[Network, int] = {"chebykan": DEGREE, "mlp": 1}
 ANY_RATE = (1.0, 10_000.0)
 MAX_BYTES = 1_000_000  # of a file
 MAX_POWER = 16
@@ -50,7 +50,7 @@ class ModelCard(BaseModel, frozen=True):
 
     format: Literal[1] = 1
     kind: ModelKind
-    form: Literal[Network, "formula"] = "chebykan"
+    form: str = "chebykan"  # or "mlp", "formula", or a PyTorch module as "module:name"
     inputs: tuple[str, ...]
     scale: tuple[float, ...]  # each input is multiplied by its entry, before the first tanh
     grid: str
@@ -72,6 +72,12 @@ class Model:
         card, inputs = self.card, tuple(INPUTS[self.card.kind])
         if card.inputs != inputs or len(card.scale) != len(inputs):
             raise InputError(f"its inputs are not those of {card.kind}: {in_words(inputs)}.")
+        if self.runs_in_torch:
+            if card.kind != "flc":
+                raise InputError(f"{card.form} can be the network of flc, but not of {card.kind}.")
+            return
+        if card.form not in (*DEGREES, "formula"):
+            raise InputError(f"its form {card.form!r:.40} is unknown.")
         if card.form == "formula":
             terms = math.prod(self.shapes.get("terms", ()))
             expected = {"terms": (terms,), "powers": (terms, len(inputs))}
@@ -83,6 +89,10 @@ class Model:
             raise InputError(f"tensors of shapes {self.shapes} are no {card.form} for {card.kind}.")
         if not np.isin(self.coefficients.get("powers", 0), range(MAX_POWER + 1)).all():
             raise InputError(f"its powers are not whole numbers from 0 to {MAX_POWER}.")
+
+    @property
+    def runs_in_torch(self) -> bool:
+        return is_plugin(self.card.form)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -123,7 +133,7 @@ def load_model(path: Path) -> Model:
 
 
 def untrained_model(
-    kind: ModelKind, grid: str, preset: str, rate: float, seed: int, network: Network = "chebykan"
+    kind: ModelKind, grid: str, preset: str, rate: float, seed: int, network: str = "chebykan"
 ) -> Model:
     card = ModelCard(
         kind=kind,
@@ -135,12 +145,14 @@ def untrained_model(
         # Only `flc` looks at earlier frames.
         rates=(rate / 2, rate * 2) if kind == "flc" else ANY_RATE,
     )
+    if is_plugin(network):
+        from flcgrid.plugins.network import first_coefficients  # loads PyTorch
+
+        return Model(card, first_coefficients(card, seed))
     return Model(card, untrained_coefficients(kind, seed, network))
 
 
-def untrained_coefficients(
-    kind: ModelKind, seed: int, network: Network = "chebykan"
-) -> Coefficients:
+def untrained_coefficients(kind: ModelKind, seed: int, network: str = "chebykan") -> Coefficients:
     random, degree = np.random.default_rng(seed), DEGREES[network]
     inputs = len(INPUTS[kind])
     # Every network has as many free parameters. The constants of a node's edges count as one.

@@ -3,28 +3,33 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import mse_loss, pad
 from torch.optim.adam import adam
 
 from flcgrid.learning.chebykan import ChebyKAN
-from flcgrid.learning.model import Coefficients, ModelCard, ModelKind
+from flcgrid.learning.model import Coefficients, Model, ModelCard, ModelKind
+from flcgrid.plugins.network import coefficients_of, module_of
 
 BATCH = 256
 LOSS_SAMPLES = 2048  # enough to measure the loss, however long the run has been
 
 
-def predict(kind: ModelKind, network: ChebyKAN, inputs: Tensor) -> Tensor:
+def _network(model: Model) -> nn.Module:
+    return module_of(model) if model.runs_in_torch else ChebyKAN(model.coefficients)
+
+
+def predict(kind: ModelKind, network: nn.Module, inputs: Tensor) -> Tensor:
     if kind == "flc-paper":
-        return network.forward(inputs)
+        return torch.flatten(network.forward(inputs))
     # `flc` is measured from the value at rest, where only its last input, the noise, is left.
     noises, which = torch.unique(inputs[:, -1], return_inverse=True)
     at_rest = pad(noises[:, None], (inputs.shape[1] - 1, 0))
-    values = network.forward(torch.cat([inputs, at_rest]))
+    values = torch.flatten(network.forward(torch.cat([inputs, at_rest])))
     return values[: len(inputs)] - values[len(inputs) :][which]
 
 
-def _loss(kind: ModelKind, network: ChebyKAN, rows: Tensor) -> Tensor:
+def _loss(kind: ModelKind, network: nn.Module, rows: Tensor) -> Tensor:
     return mse_loss(predict(kind, network, rows[:, :-1]), rows[:, -1])
 
 
@@ -32,16 +37,13 @@ def scaled(samples: NDArray[np.float32], card: ModelCard) -> NDArray[np.float32]
     return samples * np.array([*card.scale, 1], np.float32)
 
 
-def mean_squared_error(
-    kind: ModelKind, coefficients: Coefficients, samples: NDArray[np.float32]
-) -> float:
+def mean_squared_error(model: Model, samples: NDArray[np.float32]) -> float:
     with torch.no_grad():
-        return float(_loss(kind, ChebyKAN(coefficients), torch.from_numpy(samples)))
+        return float(_loss(model.card.kind, _network(model).eval(), torch.from_numpy(samples)))
 
 
 def train(
-    kind: ModelKind,
-    start: Coefficients,
+    start: Model,
     samples: NDArray[np.float32],
     steps: int,
     learning_rate: float,
@@ -52,14 +54,18 @@ def train(
 
     FedProx adds `proximal_mu` / 2 times the squared distance from `start` to the loss.
     """
-    network, rows = ChebyKAN(start), torch.from_numpy(samples)
-    loss_before = mean_squared_error(kind, start, samples[:: 1 + len(rows) // LOSS_SAMPLES])
-    parameters: list[Tensor] = list(network.parameters())
+    kind, network, rows = start.card.kind, _network(start), torch.from_numpy(samples)
+    if start.runs_in_torch:
+        torch.manual_seed(int(random.integers(2**62)))  # for its dropout
+    loss_before = mean_squared_error(start, samples[:: 1 + len(rows) // LOSS_SAMPLES])
+    parameters: list[Tensor] = [each for each in network.parameters() if each.requires_grad]
     means, variances = ([torch.zeros_like(value) for value in parameters] for _ in range(2))
     anchors = [value.detach().clone() for value in parameters]
     counts = [torch.zeros(()) for _ in parameters]
     for batch in torch.from_numpy(random.integers(len(rows), size=(steps, BATCH))):
-        gradients = torch.autograd.grad(_loss(kind, network, rows[batch]), parameters)
+        gradients = torch.autograd.grad(
+            _loss(kind, network, rows[batch]), parameters, materialize_grads=True
+        )
         # The function, because the Adam class loads PyTorch's compiler: 3 s for each agent.
         with torch.no_grad():
             for each in zip(gradients, parameters, anchors, strict=True) if proximal_mu else ():
@@ -69,4 +75,4 @@ def train(
                 foreach=False, amsgrad=False, beta1=0.9, beta2=0.999, lr=learning_rate,
                 weight_decay=0.0, eps=1e-8, maximize=False,
             )  # fmt: skip
-    return network.coefficients(), loss_before
+    return coefficients_of(network), loss_before

@@ -4,6 +4,7 @@ import json
 import os
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
 from pathlib import Path
 
 import zmq
@@ -19,6 +20,7 @@ class Keys:
 
     curve_secret: str
     curve_public: dict[str, str]  # of everyone, by name
+    ssh_public: dict[str, str]  # of everyone's certificate, as SuperLink registers a node
     authority: str  # PEM, like the next two
     certificate: str
     private_key: str
@@ -62,19 +64,27 @@ def _new_keys(names: list[str]) -> dict[str, Keys]:
 
     def certificate(name: str, key: ec.EllipticCurvePrivateKey) -> str:
         subject, issuer = (x509.Name.from_rfc4514_string(f"CN={x}") for x in (name, "flcgrid"))
+        # SuperLink's clients go by the address that they dial.
+        own_host = (x509.IPAddress(ip_address(each)) for each in ("127.0.0.1", "0.0.0.0"))
+        hosts = own_host if name == roster.FL_SERVER else ()
         builder = (
             x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number())
             .not_valid_before(now - timedelta(days=1))
             .not_valid_after(now + VALID)
             .add_extension(x509.BasicConstraints(ca=key is signer, path_length=None), True)
-            .add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+            .add_extension(x509.SubjectAlternativeName([x509.DNSName(name), *hosts]), False)
         )
         return builder.sign(signer, hashes.SHA256()).public_bytes(forms.Encoding.PEM).decode()
 
     curves, authority = {x: zmq.curve_keypair() for x in names}, certificate("flcgrid", signer)
     publics, made = {name: pair[0].decode() for name, pair in curves.items()}, {}
+    privates = {name: ec.generate_private_key(ec.SECP256R1()) for name in names}
+    as_ssh = forms.Encoding.OpenSSH, forms.PublicFormat.OpenSSH
+    ssh = {name: key.public_key().public_bytes(*as_ssh).decode() for name, key in privates.items()}
     for name, (_, secret) in curves.items():
-        key = ec.generate_private_key(ec.SECP256R1())
+        key = privates[name]
         pem = key.private_bytes(forms.Encoding.PEM, forms.PrivateFormat.PKCS8, forms.NoEncryption())
-        made[name] = Keys(secret.decode(), publics, authority, certificate(name, key), pem.decode())
+        made[name] = Keys(
+            secret.decode(), publics, ssh, authority, certificate(name, key), pem.decode()
+        )
     return made

@@ -1,5 +1,6 @@
 """The Python API. Each function takes its command's options as keywords."""
 
+import warnings
 from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
@@ -7,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from flcgrid.offline import studies, training
 from flcgrid.offline.bar import progress_bar
-from flcgrid.offline.loop import Progress
-from flcgrid.offline.options import Study, Sweep, Training
+from flcgrid.offline.options import Grid, Study, Sweep, Training
+from flcgrid.offline.workers import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,10 +17,15 @@ if TYPE_CHECKING:
     from flcgrid.explain.explanation import Explanation
 
 
-def _taking[**P, O, R](options: Callable[P, O], job: Callable[[O, Progress], R]) -> Callable[P, R]:
+def _taking[**P, O: Grid, R](
+    options: Callable[P, O], job: Callable[[O, Progress], R]
+) -> Callable[P, R]:
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        given = options(*arguments, **keywords)
+        for note in given.read().notes:
+            warnings.warn(note, stacklevel=2)
         with progress_bar() as progress:
-            return job(options(*arguments, **keywords), progress)
+            return job(given, progress)
 
     vars(call)["__signature__"] = signature(options).replace(
         return_annotation=signature(job).return_annotation

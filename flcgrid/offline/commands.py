@@ -3,7 +3,6 @@
 import json
 import math
 import statistics
-import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,8 +11,8 @@ import typer
 
 from flcgrid.errors import InputError
 from flcgrid.offline.bar import progress_bar
-from flcgrid.offline.flags import Json, NewFolder, with_options
-from flcgrid.offline.options import Control, Study, Sweep, Training
+from flcgrid.offline.flags import Json, NewFolder, note, with_options
+from flcgrid.offline.options import Control, Grid, Study, Sweep, Training
 
 commands = typer.Typer()
 
@@ -29,15 +28,16 @@ def _shown(value: float | None, digits: int, otherwise: str = "-") -> str:
 
 
 def _what_ran(control: Control) -> str:
-    from flcgrid.offline.loop import model_source
+    from flcgrid.offline.loop import built_in, model_source
 
+    law = built_in(control)
     notes = {"flc": "our extension", "flc-paper": "the paper's network"}
-    note = ""
+    remark = ""
     if source := model_source(control):
-        untrained = "untrained, so the observer" if control.controller == "flc" else "UNTRAINED"
+        untrained = "untrained, so the observer" if law == "flc" else "UNTRAINED"
         model = {"shipped": "the shipped model", "untrained": untrained}.get(source, source)
-        note = f" ({notes[control.controller]}; {model})"
-    return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{note}"
+        remark = f" ({notes.get(control.controller, f'falling back on {law}')}; {model})"
+    return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{remark}"
 
 
 def _note_noise(control: Control) -> None:
@@ -46,7 +46,15 @@ def _note_noise(control: Control) -> None:
     card = model_for(control).card
     if card.kind == "flc" and card.version and control.noise > card.noise_hz[1]:
         met = f"{1000 * card.noise_hz[1]:g} mHz"
-        print(f"flcgrid: note: the model was trained with noise of at most {met}.", file=sys.stderr)
+        note(f"the model was trained with noise of at most {met}.")
+
+
+def _note_fallbacks(fallbacks: list[dict[str, Any]], of: str = "") -> None:
+    if fallbacks:
+        first = "{plugin} FELL BACK at {t_s:.3f} s on {generator}, because {cause}".format(
+            **fallbacks[0]
+        )
+        note(f"{first}. The built-in controller took over {len(fallbacks)} times{of}.")
 
 
 def _medians(cases: list[dict[str, Any]]) -> str:
@@ -79,6 +87,7 @@ def simulate(
     import numpy as np
 
     from flcgrid.offline import studies
+    from flcgrid.offline.loop import place_of
 
     _check_writable(csv)
     _check_writable(plot)
@@ -90,6 +99,7 @@ def simulate(
         )
         clearing = studies.critical_clearing(study, progress) if critical_clearing else None
     _note_noise(study)
+    _note_fallbacks(result.summary()["fallbacks"])
     if csv:
         columns = result.columns()
         table = np.column_stack(list(columns.values()))
@@ -103,11 +113,18 @@ def simulate(
     settled = (
         "not settled" if result.settling_s is None else f"settled in {result.settling_s:.3f} s"
     )
-    print(f"{result.verdict}, {settled}: {result.simulated_s:g} s, {_what_ran(study)}\n")
-    print("      bus  controller  settling (s)  injected (pu·s)  absorbed (pu·s)  variation (pu)")
+    outcome = settled if place_of(study) else "with no fault"
+    print(f"{result.verdict}, {outcome}: {result.simulated_s:g} s, {_what_ran(study)}\n")
+    names = max(4, *(len(each.name) for each in result.generators))
+    laws = max(10, len(study.controller))
+    print(
+        f"{'bus':>{names + 7}}  {'controller':<{laws}}  settling (s)  injected (pu·s)  "
+        "absorbed (pu·s)  variation (pu)"
+    )
     for each in result.generators:
         print(
-            f"{each.name:<4}{each.bus:>5}  {each.controller:<10}{_shown(each.settling_s, 3):>14}"
+            f"{each.name:<{names}}{each.bus:>7}  {each.controller:<{laws}}"
+            f"{_shown(each.settling_s, 3):>14}"
             f"{each.injected_pu_s:>17.3f}{each.absorbed_pu_s:>17.3f}{each.variation_pu:>16.3f}"
         )
     if result.pa_rmse_all_pu is not None:
@@ -132,13 +149,15 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
     with progress_bar() as progress:
         cases = studies.sweep(options, progress)
     _note_noise(options)
+    _note_fallbacks([each for case in cases for each in case["fallbacks"]], " in the sweep")
     if as_json:
         print(json.dumps({"cases": cases, "model": model_source(options)}))
         return
-    print("bus  trip   verdict   settling (s)  energy (pu·s)  Pa error (pu)")
+    width = max(5, *(len(case["trip"]) for case in cases)) + 2
+    print(f"   bus  {'trip':<{width}}verdict   settling (s)  energy (pu·s)  Pa error (pu)")
     for case in cases:
         print(
-            "{fault_bus:>3}  {trip:<7}{verdict:<9}".format(**case)
+            "{fault_bus:>6}  {trip:<{width}}{verdict:<9}".format(**case, width=width)
             + f"{_shown(case['settling_s'], 3):>13}{case['energy_pu_s']:>15.2f}"
             + f"{_shown(case['pa_rmse_pu'], 4):>15}"
         )
@@ -192,7 +211,9 @@ def reproduce(
 
 
 @commands.command()
+@with_options
 def evidence(
+    grid: Grid,
     out: NewFolder = None,
     seeds: Annotated[int, typer.Option(help="How many times to train and tune everything.")] = 5,
     jobs: Annotated[int | None, typer.Option(help="Cores to use. The default is all.")] = None,
@@ -201,7 +222,7 @@ def evidence(
     """Compare flc with tuned baselines and simpler learners, in one table."""
     from flcgrid.evidence.compare import compare
 
-    done = compare(out, seeds, jobs)
+    done = compare(out, seeds, jobs, **grid.grid_options)
     if as_json:
         print(json.dumps(done.summary()))
     else:

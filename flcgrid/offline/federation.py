@@ -1,5 +1,6 @@
 """Runs the live services' Flower apps in this process."""
 
+import itertools
 import tempfile
 from collections.abc import Iterable
 from importlib import import_module
@@ -13,7 +14,7 @@ from flcgrid.errors import RunError
 from flcgrid.learning.flower_adapter import SERVER_NODE, Config, RoundTripGrid, app_context
 from flcgrid.learning.model import Model
 from flcgrid.learning.replay import SAMPLES_FILE, write_samples
-from flcgrid.offline.loop import Progress
+from flcgrid.offline.workers import Progress
 
 # By name, as the launcher starts services: the library imports none of them.
 CLIENT_APP, SERVER_APP = "flcgrid.agents.client_app", "flcgrid.fl_server.app"
@@ -53,6 +54,15 @@ def federate(
     def on_drop(_: str) -> None:
         raise RunError(f"training diverged in round {len(done) + 1}. Lower the learning rate.")
 
+    def give_up(name: str, cause: str) -> None:
+        raise RunError(f"the strategy {name} failed in round {len(done) + 1}: {cause}.")
+
+    def next_round(_: object) -> bool:
+        if next(attempts) > 2 * rounds:
+            raise RunError("the strategy gives no model in most rounds.")
+        return len(done) < rounds
+
+    attempts = itertools.count()
     with tempfile.TemporaryDirectory(prefix="flcgrid-") as scratch:
         folders = [Path(scratch, str(agent)) for agent in range(len(samples))]
         for folder, rows in zip(folders, samples, strict=True):
@@ -62,6 +72,6 @@ def federate(
         checkpoint = Path(scratch, "checkpoint.safetensors")
         checkpoint.write_bytes(start.to_bytes())
         config: Config = {**recipe, "checkpoint": str(checkpoint), "round-timeout-s": 3600.0}
-        app = import_module(SERVER_APP).server_app(lambda _: len(done) < rounds, on_round, on_drop)
+        app = import_module(SERVER_APP).server_app(next_round, on_round, on_drop, give_up)
         app(grid, app_context(SERVER_NODE, run_config=config))
     return done[-1].model, tuple(each.loss for each in done)

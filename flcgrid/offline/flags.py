@@ -1,5 +1,6 @@
 """Makes a command's flags from its dataclass of options."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import fields
 from inspect import Parameter, signature
@@ -13,6 +14,16 @@ NewFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A new folder.  [default: one in runs/]")
 ]
 
+_AS_TYPED: dict[str, Any] = {
+    "case": str,
+    "machines": Path | None,
+    "model": Path | None,
+}  # no unions
+
+
+def note(text: str) -> None:
+    print(f"flcgrid: note: {text}", file=sys.stderr)
+
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Turn the first parameter, a dataclass of options, into a flag for each of its fields."""
@@ -20,7 +31,10 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     shared = fields(first.annotation)
 
     def call(**values: Any) -> None:
-        command(first.annotation(**{each.name: values.pop(each.name) for each in shared}), **values)
+        options = first.annotation(**{each.name: values.pop(each.name) for each in shared})
+        for text in options.read().notes:
+            note(text)
+        command(options, **values)
 
     flags = [
         Parameter(
@@ -29,7 +43,7 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
             default=typer.Option(
                 each.default, f"--{each.name.replace('_', '-')}", help=each.metadata["help"]
             ),
-            annotation=Path | None if each.name == "model" else each.type,  # typer takes no unions
+            annotation=_AS_TYPED.get(each.name, each.type),
         )
         for each in shared
     ]

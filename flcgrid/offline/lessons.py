@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import fields, replace
 from typing import Any
 
@@ -10,17 +10,19 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.errors import InputError
-from flcgrid.grid.case import PAPER_FAULTS, TEST_LINES
+from flcgrid.grid.builtin import PAPER_FAULTS, TEST_LINES, is_ieee39
+from flcgrid.grid.case import Case
 from flcgrid.grid.network import fault_places
 from flcgrid.kernels.closed_loop import FIRST_INPUT
 from flcgrid.learning.labels import blind_frames, frames_ahead
 from flcgrid.learning.model import Model, ModelKind
-from flcgrid.offline.loop import ClosedLoop, preset_of, the_grid
+from flcgrid.offline.loop import ClosedLoop, preset_of
 from flcgrid.offline.options import Control, Setting, Training
 
 PAPER_DURATION_S = 100.0  # of F1, as the paper trains
 DURATION_S = 7.0  # of each of the other training faults
-BRANCHES = 11  # a third of those that can be lost
+MOST_BRANCHES = 11  # and at most a third of those that can be lost
+MOST_MACHINES = 20  # for each so many more, the samples are thinned, to bound their memory
 # Unless the options fix them, each fault is run with each noise, and with drawn times.
 NOISES_HZ = (0.0, 0.0, 0.0, 0.0003, 0.0005, 0.001, 0.001, 0.001, 0.0015, 0.002)
 DELAYS_S = (0.0, 0.03)
@@ -30,13 +32,28 @@ WEAK_SHARE, WEAK_STORAGE_PM = 0.3, (0.1, 0.3)
 
 
 def training_faults(setting: Setting) -> list[tuple[int, str]]:
-    """Never on the lines of the test faults F2 to F5."""
-    if setting.preset == "paper":
+    """Never on the lines of IEEE 39's test faults F2 to F5."""
+    case = setting.read()
+    if setting.preset == "paper" and is_ieee39(case):
         return [PAPER_FAULTS["F1"]]
-    places = fault_places(the_grid().case, avoid=TEST_LINES)
+    if not (places := fault_places(case, avoid=TEST_LINES if is_ieee39(case) else ())):
+        raise InputError(
+            "there are no faults to learn from: the loss of any branch splits this grid."
+        )
     trips = list(dict.fromkeys(trip for _, trip in places))
-    chosen = set(np.random.default_rng(setting.seed).choice(trips, BRANCHES, replace=False))
-    return [place for place in places if place[1] in chosen]
+    count = min(math.ceil(len(trips) / 3), MOST_BRANCHES)
+    chosen = set(np.random.default_rng(setting.seed).choice(trips, count, replace=False))
+    return [place for place in places if place[1] in chosen][
+        : 1 if setting.preset == "paper" else None
+    ]
+
+
+def test_faults(case: Case, trained_on: Collection[str]) -> list[tuple[int, str]]:
+    """F2 to F5, or on another grid four that are spread over the lines not `trained_on`."""
+    if is_ieee39(case):
+        return [place for place in PAPER_FAULTS.values() if place[1] in TEST_LINES]
+    places = [place for place in fault_places(case) if place[1] not in trained_on]
+    return places[:: math.ceil(len(places) / 4) or 1]
 
 
 def _controls(options: Training, controller: str) -> Iterator[tuple[Control, tuple[int, str]]]:
@@ -44,7 +61,7 @@ def _controls(options: Training, controller: str) -> Iterator[tuple[Control, tup
     given = {name: value for name, value in given.items() if value is not None}
     if options.preset == "paper":
         control = Control(**given, controller=controller, duration=PAPER_DURATION_S)
-        yield control, PAPER_FAULTS["F1"]
+        yield control, training_faults(options)[0]
         return
     random = np.random.default_rng((options.seed, *controller.encode()))
     for place, noise in itertools.product(training_faults(options), NOISES_HZ):
@@ -88,7 +105,12 @@ def lessons(options: Training, model: Model, controller: str = "cpfl") -> FloatA
     An agent that controls locally goes on asking the centre, so it learns from those states too.
     """
     runs = (taught(control, place, model) for control, place in _controls(options, controller))
-    samples = [samples_of(run, model.card.kind) for run in runs if run.verdict == "stable"]
+    every = math.ceil(options.read().machines.at.size / MOST_MACHINES)
+    samples = [
+        samples_of(run, model.card.kind)[:, i % every :: every].copy()
+        for i, run in enumerate(runs)
+        if run.verdict == "stable"
+    ]
     if not samples:
         raise InputError(
             f"with these options {controller} loses every training fault: nothing to learn."

@@ -2,16 +2,17 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.errors import InputError
-from flcgrid.grid.case import PAPER_FAULTS, ieee39
+from flcgrid.grid.builtin import PAPER_FAULTS
+from flcgrid.grid.files.read import BUILT_IN
 from flcgrid.grid.fleet import machine_constants, pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Fault, Simulator, Switched
@@ -21,10 +22,13 @@ from flcgrid.kernels.estimates import MEMORY
 from flcgrid.learning.choice import UNTRAINED, Need
 from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model, ModelKind
+from flcgrid.offline.hooks import Hooks
 from flcgrid.offline.options import FAULT_START_S, Control, Setting, Study
+from flcgrid.offline.workers import Progress
+from flcgrid.plugins.names import is_plugin
 from flcgrid.presets import PRESETS, Preset, PresetName
 
-type Progress = Callable[[float], None]  # is told the share of the work that is done
+type Place = tuple[int, str | None]  # the faulted bus, and the line that trips
 type Tuning = dict[str, list[float]]
 
 MAX_RECORDED = 200_000_000  # numbers, which is 1.6 GB
@@ -41,9 +45,11 @@ _LAWS = {
 }
 
 
-@cache
-def the_grid(load: float = 1.0) -> ReducedGrid:
-    return ReducedGrid(ieee39().loaded(load))
+def grid_of(setting: Setting) -> ReducedGrid:
+    return _reduced(setting.read().loaded(setting.load))
+
+
+_reduced = lru_cache(maxsize=4)(ReducedGrid)
 
 
 def preset_of(setting: Setting) -> Preset:
@@ -56,6 +62,7 @@ def preset_of(setting: Setting) -> Preset:
         "fixed_gains": None if None in gains else gains,
         "clear_after_s": setting.clear_after,
         "damping_pu": setting.damping,
+        "damping_for_all": setting.damping is not None,
         "storage_power_pm": setting.storage,
         "storage_energy_pm_s": setting.storage_energy,
         "offline_rate": setting.rate,
@@ -70,29 +77,34 @@ def preset_of(setting: Setting) -> Preset:
     return preset
 
 
-def place_of(study: Study) -> tuple[int, str | None]:
+def place_of(study: Study) -> Place | None:
     if study.fault_bus is None and study.trip is None:
-        return PAPER_FAULTS[study.fault or "F1"]
+        return PAPER_FAULTS.get(study.fault or ("F1" if study.read().name == BUILT_IN else "none"))
     if study.fault is not None or study.fault_bus is None:
         raise InputError("give either fault, or fault-bus with an optional trip.")
     return study.fault_bus, study.trip
 
 
+def built_in(control: Control) -> str:
+    """The controller, or what a plug-in falls back on."""
+    return preset_of(control).fallback if is_plugin(control.controller) else control.controller
+
+
 def need_of(control: Control) -> Need:
-    kind: ModelKind = "flc-paper" if control.controller == "flc-paper" else "flc"
-    return Need(kind, control.case, control.preset, preset_of(control).offline_rate)
+    kind: ModelKind = "flc-paper" if built_in(control) == "flc-paper" else "flc"
+    return Need(kind, control.read().name, control.preset, preset_of(control).offline_rate)
 
 
 def model_source(control: Control) -> str | None:
     """A file, "shipped" or "untrained". None if the controller has no model."""
     if control.model is not None:
         return str(control.model)
-    return need_of(control).default() if control.controller in ("flc", "flc-paper") else None
+    return need_of(control).default() if built_in(control) in ("flc", "flc-paper") else None
 
 
 def model_for(control: Control) -> Model:
     source = model_source(control)
-    if source and control.controller not in ("flc", "flc-paper"):
+    if source and built_in(control) not in ("flc", "flc-paper"):
         raise InputError(f"the controller {control.controller} takes no model.")
     return need_of(control).load(source or UNTRAINED, control.seed)
 
@@ -106,24 +118,26 @@ class ClosedLoop(Simulator):
     def __init__(
         self,
         control: Control,
-        place: tuple[int, str | None],
+        place: Place | None,
         model: Model | Sequence[Model],
         every_s: float = math.inf,
         lessons: int = 0,
         tuning: Tuning | None = None,
     ) -> None:
-        grid, preset = the_grid(control.load), preset_of(control)
+        grid, preset = grid_of(control), preset_of(control)
         super().__init__(grid, preset, control.realism)
         self.motion.charge[:] = control.charge
         self.duration_s, self.solve_cpu_s = preset.offline_duration_s, 0.0
+        bus, trip = place or (int(grid.case.buses[0]), None)
         self.fault = Fault(
-            bus=grid.case.bus_index(place[0]),
-            branch=None if place[1] is None else grid.case.branch_index(place[1]),
+            bus=grid.case.bus_index(bus),
+            branch=None if trip is None else grid.case.branch_index(trip),
             at_s=FAULT_START_S,
             clear_s=round(FAULT_START_S + preset.clear_after_s, 12),
             reactance_pu=control.fault_reactance,
         )
-        self.schedule(self.fault)
+        if place:
+            self.schedule(self.fault)
 
         size, rate = grid.mechanical_pu.size, preset.offline_rate
         chosen = math.floor(size * control.penetration / 100 + 0.5)
@@ -144,11 +158,16 @@ class ClosedLoop(Simulator):
         inputs = len(models[0].card.inputs)
         self._centre = grid.misjudged(control.centre_error)
         self._pmus = pmu_constants(grid, control.realism, control.seed)
+        names, own = grid.case.machines.names, is_plugin(control.controller)
+        self.hooks = Hooks(names, self.machines, chosen, control.deadline or 0.75 / rate)
+        trained_module = models[0].runs_in_torch and models[0].card.version
+        runs_module = trained_module and _LAWS[built_in(control)] == closed_loop.LEARNED
         self._agents = closed_loop.Agents(
-            law=np.array([_LAWS[name] for name in self.controllers]),
-            machines=np.array(self.machines),
+            law=np.array([_LAWS.get(name, closed_loop.LEARNED) for name in self.controllers]),
+            table=self.hooks.table,
             memory=np.zeros((size, MEMORY)),
-            inputs=np.zeros(inputs),
+            network_hook=self.hooks.network(models[0]) if runs_module else 0,
+            controller_hook=self.hooks.controller(control.controller) if own else 0,
             rate=0.0 if set(self.controllers) == {"none"} else rate,
             delay_s=control.delay,
             use_centre="cpfl" in self.controllers,
@@ -169,14 +188,21 @@ class ClosedLoop(Simulator):
         self._move(self.command_pu, 0.0)  # loads the kernel, which is no part of the solve
 
     def run(self, progress: Progress | None = None, until_lost: bool = False) -> "ClosedLoop":
-        began_s = time.thread_time()
+        # A plug-in's class runs in another thread.
+        clock = time.process_time if self.hooks.threaded else time.thread_time
+        began_s, size = clock(), len(self.machines)
+        chunk_s = (
+            0.5 if until_lost or self.hooks.threaded else CHUNK_S / math.ceil(size**2 / 10_000)
+        )
         while self.t_s < self.duration_s and not (until_lost and self.verdict != "stable"):
-            self.advance_to(min(self.t_s + (0.5 if until_lost else CHUNK_S), self.duration_s))
+            self.advance_to(min(self.t_s + chunk_s, self.duration_s))
+            self.hooks.check()
             if progress:
                 progress(self.t_s / self.duration_s)
         if self.loop.counts[closed_loop.RECORDED] < len(self.loop.trace):
             closed_loop.record(self.loop, self.motion)
-        self.solve_cpu_s = time.thread_time() - began_s
+        self.solve_cpu_s = clock() - began_s
+        self.hooks.close()
         return self
 
     def _move(self, command_pu: FloatArray, to_s: float) -> float:

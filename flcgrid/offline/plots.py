@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import matplotlib
 from matplotlib.figure import Figure
 
-from flcgrid.report.style import STYLE
+from flcgrid.report.style import STYLE, machine_legend
 
 if TYPE_CHECKING:
     from flcgrid.offline.results import Result
@@ -26,7 +26,5 @@ def side_by_side(results: "dict[str, Result]") -> Figure:
         for panel, label in zip(axes[:, 0], labels, strict=True):
             panel.set_ylabel(label)
         names = [generator.name for generator in result.generators]
-        figure.legend(
-            axes[0, 0].lines, names, loc="outside lower center", ncols=10, columnspacing=1
-        )
+        machine_legend(figure, axes[0, 0].lines, names, "outside lower center")
     return figure

@@ -8,7 +8,9 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.grid.simulator import Verdict
+from flcgrid.offline.hooks import Fallback
 from flcgrid.offline.loop import ClosedLoop
+from flcgrid.plugins.names import is_plugin
 
 if TYPE_CHECKING:  # each takes longer to load than most runs take
     import pandas as pd
@@ -23,6 +25,7 @@ def _root_mean(total: float, count: float) -> float | None:
 class Generator:
     name: str
     bus: int
+    label: str  # in the names of its columns: its bus, and a number after the first there
     controller: str
     settling_s: float | None
     injected_pu_s: float
@@ -46,6 +49,8 @@ class Result:
     pa_rmse_pu: float | None
     pa_rmse_all_pu: float | None
     generators: tuple[Generator, ...]
+    fallbacks: tuple[Fallback, ...]
+    notes: tuple[str, ...]  # on the grid's files
     t_s: FloatArray
     delta_rad: FloatArray
     omega_pu: FloatArray
@@ -59,7 +64,8 @@ class Result:
             None if math.isnan(x) else round(x, 9) for x in run.settling_s(run.fault).tolist()
         ]
         injected = np.maximum(motion.throughput_pu_s + motion.storage_energy_pu_s, 0) / 2
-        whole, causal = (_root_mean(*scope.sum(axis=1)) for scope in run.loop.errors)
+        errors = run.loop.errors * [not is_plugin(x) for x in run.controllers]  # they show no Pa
+        whole, causal = (_root_mean(*scope.sum(axis=1)) for scope in errors)
         settled = run.verdict == "stable" and None not in settling_s
         return cls(
             verdict=run.verdict,
@@ -75,16 +81,19 @@ class Result:
                 Generator(
                     name=name,
                     bus=int(case.buses[case.machines.at[i]]),
+                    label=case.machine_labels[i],
                     controller=run.controllers[i],
                     settling_s=settling_s[i],
                     injected_pu_s=float(injected[i]),
                     absorbed_pu_s=max(float(motion.throughput_pu_s[i] - injected[i]), 0.0),
                     variation_pu=float(motion.variation_pu[i]),
                     charge=float(motion.charge[i]),
-                    pa_rmse_pu=_root_mean(*run.loop.errors[1, :, i]),
+                    pa_rmse_pu=_root_mean(*errors[1, :, i]),
                 )
                 for i, name in enumerate(case.machines.names)
             ),
+            fallbacks=run.hooks.fallbacks,
+            notes=case.notes,
             t_s=np.round(np.arange(len(trace)) * run.loop.every_s, 9),
             delta_rad=trace[:, 0],
             omega_pu=trace[:, 1],
@@ -95,13 +104,15 @@ class Result:
     def summary(self) -> dict[str, Any]:
         """Everything but the arrays, as `--json` prints it."""
         scalars = {key: x for key, x in vars(self).items() if not isinstance(x, np.ndarray)}
-        return scalars | {"generators": [asdict(each) for each in self.generators]}
+        return scalars | {
+            key: list(map(asdict, scalars[key])) for key in ("generators", "fallbacks")
+        }
 
     def columns(self) -> dict[str, FloatArray]:
         """The samples, as `--csv` writes them."""
         arrays = {"delta": self.delta_rad, "omega": self.omega_pu, "pu": self.storage_pu}
         return {"t": self.t_s} | {
-            f"{name}_{generator.bus}": array[:, i]
+            f"{name}_{generator.label}": array[:, i]
             for name, array in arrays.items()
             for i, generator in enumerate(self.generators)
         }

@@ -1,52 +1,33 @@
 """One fault, all faults, and the critical clearing time."""
 
 import math
-import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import batched
 from typing import Any
 
-from flcgrid.errors import InputError
+from flcgrid.errors import InputError, RunError
 from flcgrid.grid.network import fault_places
+from flcgrid.learning.model import Model
 from flcgrid.offline.loop import (
     ClosedLoop,
-    Progress,
+    grid_of,
     model_for,
     model_source,
     place_of,
     preset_of,
-    the_grid,
 )
-from flcgrid.offline.options import FAULT_START_S, Study, Sweep
+from flcgrid.offline.options import FAULT_START_S, Control, Study, Sweep
 from flcgrid.offline.results import Result
+from flcgrid.offline.workers import Progress, cores, in_parallel, on_cluster
+from flcgrid.plugins.load import install, local_files
+from flcgrid.plugins.names import is_plugin
 
 LONGEST_CLEARING_MS = 1000
 LOOK_BEYOND_MS = 50
+MOST_BATCHES = 200  # for a cluster. Each carries the grid
 HORIZON_S = 3.0  # after the fault begins, as is usual. A lightly damped grid can be lost much later
-
-
-@contextmanager
-def cores(jobs: int | None = None) -> Iterator[ThreadPoolExecutor]:
-    """Threads suffice, because the kernels release the interpreter's lock."""
-    pool = ThreadPoolExecutor(jobs or os.cpu_count())
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def in_parallel[T, R](
-    job: Callable[[T], R], items: Sequence[T], jobs: int | None, progress: Progress | None
-) -> list[R]:
-    results: list[R] = []
-    with cores(jobs) as pool:
-        for result in pool.map(job, items):
-            results.append(result)
-            if progress:
-                progress(len(results) / len(items))
-    return results
 
 
 def simulate(study: Study, progress: Progress | None = None) -> Result:
@@ -63,19 +44,46 @@ def case_row(run: ClosedLoop) -> dict[str, Any]:
         "trip": None if branch is None else case.branch_name(branch),
     }
     kept = "verdict", "settling_s", "energy_pu_s", "variation_pu", "pa_rmse_pu", "pa_rmse_all_pu"
-    return place | {key: summary[key] for key in kept}
+    return place | {key: summary[key] for key in (*kept, "fallbacks")}
+
+
+def _plugins(control: Control, model: Model) -> list[str]:
+    return list(filter(is_plugin, (control.controller, model.card.form)))
+
+
+def _rows(
+    options: Sweep, model: Model, files: dict[str, bytes], places: Sequence[tuple[int, str]]
+) -> list[dict[str, Any]]:
+    if files:
+        install(tuple(files.items()))
+    taught = model.card.trained_on
+    return [
+        case_row(ClosedLoop(options, place, model).run())
+        | {"unseen": None if taught is None else place[1] not in taught}
+        for place in places
+    ]
 
 
 def sweep(options: Sweep, progress: Progress | None = None) -> list[dict[str, Any]]:
     """Fault both ends of every branch whose loss leaves the grid in one piece."""
-    model = model_for(options)
-    taught = model.card.trained_on
-
-    def one(place: tuple[int, str]) -> dict[str, Any]:
-        unseen = None if taught is None else place[1] not in taught
-        return case_row(ClosedLoop(options, place, model).run()) | {"unseen": unseen}
-
-    return in_parallel(one, fault_places(the_grid().case), options.jobs, progress)
+    model, places = model_for(options), fault_places(grid_of(options).case)
+    if not places:
+        raise InputError("there is nothing to sweep: the loss of any branch splits this grid.")
+    if options.dask and options.jobs:
+        raise InputError("a Dask cluster has its own cores. Leave out jobs.")
+    ClosedLoop(
+        options, None, model
+    ).hooks.close()  # bad input is refused here, and kernels load once
+    plugins = _plugins(options, model)
+    if options.dask:
+        # Its workers need none of our files.
+        job = partial(_rows, replace(options, case=options.read()), model, local_files(plugins))
+        batches = list(batched(places, math.ceil(len(places) / MOST_BATCHES)))
+        done = on_cluster(job, batches, options.dask, progress)
+    else:
+        job, batches = partial(_rows, options, model, {}), list(batched(places, 1))
+        done = in_parallel(job, batches, options.jobs, progress, processes=bool(plugins))
+    return [row for rows in done for row in rows]
 
 
 @dataclass(frozen=True)
@@ -95,13 +103,17 @@ def critical_clearing(study: Study, progress: Progress | None = None) -> Clearin
     if horizon_s < LONGEST_CLEARING_MS / 1000:
         raise InputError("the critical clearing time needs a duration of at least 1.5 s.")
     place, model = place_of(study), model_for(study)
+    if place is None:
+        raise InputError("the critical clearing time needs a fault. Give fault-bus and trip.")
 
     def survives(milliseconds: int) -> bool:
         run = ClosedLoop(replace(study, clear_after=milliseconds / 1000), place, model)
-        return run.run(until_lost=True).verdict == "stable"
+        if failed := run.run(until_lost=True).hooks.fallbacks:
+            raise RunError(f"{failed[0].plugin} has no critical clearing time: {failed[0].cause}.")
+        return run.verdict == "stable"
 
     first_loss, again = math.inf, []
-    with cores() as pool:
+    with cores(1 if _plugins(study, model) else None) as pool:
         tried = range(1, LONGEST_CLEARING_MS + 1)
         for milliseconds, stable in zip(tried, pool.map(survives, tried), strict=True):
             if not stable:

@@ -8,10 +8,13 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.files import replace_file
-from flcgrid.learning.model import Model, ModelKind, Network, untrained_model
+from flcgrid.learning.model import Model, ModelKind, untrained_model
 from flcgrid.offline.lessons import DELAYS_S, NOISES_HZ, lessons, training_faults
-from flcgrid.offline.loop import Progress, preset_of
+from flcgrid.offline.loop import preset_of
 from flcgrid.offline.options import Training
+from flcgrid.offline.workers import Progress
+from flcgrid.plugins.load import load
+from flcgrid.plugins.names import is_plugin
 
 PAPER_ROUNDS = 20
 HALVINGS = 5  # of `flc`'s learning rate, from the first round to the last
@@ -46,10 +49,10 @@ class Trained:
 
 
 def start_model(options: Training) -> Model:
-    preset, network = preset_of(options), cast("Network", options.network)
+    preset, network = preset_of(options), options.network
     kind = cast("ModelKind", options.controller or preset.fallback)
     rate, lines = preset.offline_rate, dict.fromkeys(trip for _, trip in training_faults(options))
-    blank = untrained_model(kind, options.case, options.preset, rate, options.seed, network)
+    blank = untrained_model(kind, options.read().name, options.preset, rate, options.seed, network)
 
     def span(given: float | None, usual: tuple[float, ...]) -> tuple[float, float]:
         fixed = given is not None or options.preset == "paper"
@@ -93,6 +96,8 @@ def learn(
 
 def train(options: Training, progress: Progress | None = None) -> Trained:
     """Train a model by federated learning, on the centre's answers during simulated faults."""
+    if is_plugin(options.strategy):
+        load(options.strategy)  # before the samples, which take long
     start = start_model(options)
     kind = start.card.kind
     usual = RECIPES["mlp" if (kind, options.network) == ("flc", "mlp") else kind]

@@ -36,6 +36,7 @@ def _may_tell(service: str, event: Event) -> bool:
         case (
             {"kind": "ready" | "failure" | "trainer" | "angles"}
             | {"kind": "effect", "id": int()}
+            | {"kind": "fallback", "plugin": str(), "cause": str()}
             | {"kind": "switch", "to": "flc" | "cpfl", "cause": str()}
             | {"kind": "refusal", "guard": "finite" | "shape" | "error" | "untested"}
         ):

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from flcgrid.errors import InputError
-from flcgrid.files import refuse_if_taken
-from flcgrid.learning.choice import UNTRAINED
+from flcgrid.files import refuse_if_taken, replace_file, write_files
 from flcgrid.record.events import Event, EventReader, plain_line
-from flcgrid.scenario.schema import Scenario
+from flcgrid.scenario.inputs import SCENARIO_FILE, START_FILE
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class RunFolder:
 
     @property
     def scenario(self) -> Path:
-        return self.path / "scenario.toml"
+        return self.path / SCENARIO_FILE
 
     @property
     def by_hand(self) -> Path:
@@ -42,7 +41,7 @@ class RunFolder:
 
     @property
     def start_model(self) -> Path:
-        return self.path / "start.safetensors"
+        return self.path / START_FILE
 
     def round_model(self, version: int) -> Path:
         return self.path / "models" / f"{version:06}.safetensors"
@@ -55,26 +54,25 @@ class RunFolder:
     def report(self) -> Path:
         return self.path / "report.html"
 
+    def joining(self, agent: str) -> Path:
+        return self.path / f"{agent}.json"
+
     def log(self, service: str) -> Path:
         return self.path / "logs" / f"{service}.log"
 
-    def create(self, scenario: Scenario) -> None:
+    def create(self, inputs: dict[str, bytes]) -> None:
         """Claim the folder. Of two runs that race for it, one is refused."""
-        start = scenario.start_model()
-        if scenario.learning.model != UNTRAINED:
-            scenario = scenario.starting_from(self.start_model.name)
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            with self.scenario.open("x", encoding="utf-8") as file:
-                file.write(scenario.to_toml())
+            (self.path / "logs").mkdir(parents=True)
         except OSError as error:
             refuse_if_taken(self.path)
             raise InputError(f"cannot make the folder {self.path}: {error.strerror}.") from None
-        (self.path / "logs").mkdir()
         self.frames.mkdir()
         self.round_model(0).parent.mkdir()
-        for path in (self.model, self.start_model):
-            path.write_bytes(start.to_bytes())
+        # The scenario goes last, because it marks the folder as whole.
+        rest = {name: content for name, content in inputs.items() if name != SCENARIO_FILE}
+        write_files(self.path, rest | {self.model.name: inputs[START_FILE]})
+        replace_file(self.scenario, inputs[SCENARIO_FILE])
 
     def add_event(self, event: Event) -> None:
         with self.events.open("a", encoding="utf-8") as file:

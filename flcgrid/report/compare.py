@@ -33,7 +33,10 @@ def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def _settings(reading: Reading) -> dict[str, str]:
-    keys = reading.run.scenario.model_dump(exclude_none=True)
+    keys = reading.run.scenario.model_dump(exclude_none=True, by_alias=True)
+    for key, path in reading.run.scenario.files.items():
+        if key != "model":
+            keys[key] = f"{path.name}, SHA-256 {hashlib.sha256(path.read_bytes()).hexdigest():.12}"
     if keys["learning"]["model"] != UNTRAINED:  # each run has a copy of its own
         digest = hashlib.sha256(reading.run.scenario.start_model().to_bytes())
         keys["learning"]["model"] = f"SHA-256 {digest.hexdigest():.12}"
@@ -58,7 +61,7 @@ def _results(reading: Reading) -> dict[str, str]:
         if x["confirmed"] and x["action"] not in ("fault", "restart", "resume", "end")
     )
     settled = sum(each["settling_s"] is not None for each in summary["faults"])
-    wire = [each["wire_bytes"] for each in summary["links"].values()]
+    wire, payload = ([x[key] for x in summary["links"].values()] for key in ("wire_bytes", "bytes"))
     return {
         "Grid": headlines.verdict(summary),
         "Attacks": ", ".join(list(attacks)[:6]) + ", …" * (len(attacks) > 6) or "none",
@@ -77,9 +80,7 @@ def _results(reading: Reading) -> dict[str, str]:
         "Frames without a command": str(latency["lost"]),
         "PMU to command, median (ms)": shown(latency["p50"], ".2f"),
         "PMU to command, p99 (ms)": shown(latency["p99"], ".2f"),
-        "Payload (kB/s)": shown(
-            sum(x["bytes"] for x in summary["links"].values()) / seconds, ".1f", 1e-3
-        ),
+        "Payload (kB/s)": shown(None if None in payload else sum(payload) / seconds, ".1f", 1e-3),
         "On the wire (kB/s)": shown(None if None in wire else sum(wire) / seconds, ".1f", 1e-3),
         "CPU time (s)": shown(summary["cpu_s"], ".1f"),
         "Duration (s)": f"{summary['duration_s']:g}, {summary['status']}",

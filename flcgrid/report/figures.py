@@ -14,6 +14,7 @@ from flcgrid.presets import PRESETS
 from flcgrid.report.colours import BLUE, GREY, ORANGE
 from flcgrid.report.headlines import lasting
 from flcgrid.report.run import Run
+from flcgrid.report.style import machine_legend
 from flcgrid.report.summary import Summary
 from flcgrid.report.tally import Tally
 from flcgrid.report.traces import Traces
@@ -48,9 +49,7 @@ def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
         t_s = np.arange(2 * len(low)) * bin_s / 2
         panel.plot(t_s, scale * values.reshape(-1, len(agents)), linewidth=0.8)
         panel.set_ylabel(label)
-    figure.legend(
-        curves[0].lines, scenario.case.machines.names, loc="outside upper center", ncols=10
-    )
+    machine_legend(figure, curves[0].lines, scenario.case.machines.names, "outside upper center")
 
     sources = traces.bound("max", "source", agents).to_numpy(float).T
     modes.imshow(
@@ -62,7 +61,8 @@ def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
         interpolation="none",
         extent=(0, sources.shape[1] * bin_s, len(agents) + 0.5, 0.5),
     )
-    modes.set_yticks(range(1, len(agents) + 1), agents, fontsize=8)
+    every = -(-len(agents) // 10)
+    modes.set_yticks(range(1, len(agents) + 1, every), agents[::every], fontsize=8)
     modes.set(xlabel="Time (s)", xlim=(0, max(summary["duration_s"], bin_s)))
     modes.grid(False)
     keys = [Patch(color=colour, label=f"Command: {name}") for name, colour in SOURCES.items()]
@@ -111,7 +111,7 @@ def fault_detail(run: Run, fault: dict[str, Any], until_s: float) -> Figure:
     scale, label = speed_unit(run)
     speeds = rows.pivot(index="since_s", columns="agent", values="omega_pu")
     swing.plot(speeds.index, scale * speeds[run.scenario.agent_names].to_numpy())
-    band = scale * PRESETS[run.scenario.preset].band_pu
+    band = scale * PRESETS[run.scenario.preset].band_at(run.scenario.case.frequency_hz)
     swing.axhspan(-band, band, color=GREY, alpha=0.2, lw=0, label="settling band")
     if fault["settling_s"] is not None and fault["settling_s"] < FAULT_VIEW_S:
         swing.axvline(fault["settling_s"], color=GREY, linestyle="--", label="settled")
@@ -181,7 +181,7 @@ def latency(run: Run, tally: Tally, traces: Traces) -> Figure:
 def traffic(summary: Summary) -> Figure:
     figure = Figure((WIDTH_IN, 1.9))
     panel = figure.subplots()
-    links = summary["links"]
+    links = {name: each for name, each in summary["links"].items() if each["bytes"] is not None}
     bars = panel.barh(list(links), [each["bytes"] / 1000 for each in links.values()], color=BLUE)
     panel.bar_label(bars, fmt="{:,.0f}", padding=4)
     panel.invert_yaxis()

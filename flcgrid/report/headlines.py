@@ -6,7 +6,6 @@ from typing import Any
 
 from flcgrid import roster
 from flcgrid.errors import in_words
-from flcgrid.grid.case import PAPER_FAULTS
 from flcgrid.report.summary import Summary
 
 MOST_OUTAGES = 6
@@ -41,8 +40,7 @@ def hardware(summary: Summary) -> str:
 
 
 def fault_name(fault: dict[str, Any]) -> str:
-    names = [name for name, place in PAPER_FAULTS.items() if place == (fault["bus"], fault["trip"])]
-    return f"{names[0]} (bus {fault['bus']})" if names else f"bus {fault['bus']}"
+    return f"{fault['name']} (bus {fault['bus']})" if fault["name"] else f"bus {fault['bus']}"
 
 
 def lasting(summary: Summary) -> list[dict[str, Any]]:
@@ -65,6 +63,10 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Grid", _grid(summary)
     controllers = dict.fromkeys(summary["local_controllers"].values())
     yield "Local law", in_words(_NOTES.get(name, name) for name in controllers)
+    for name, count in Counter(each["plugin"] for each in summary["fallbacks"]).items():
+        first = next(each for each in summary["fallbacks"] if each["plugin"] == name)
+        text = "{plugin} was given up in {service} at {t_s:.2f} s, because {cause}".format(**first)
+        yield "Fell back", text + f", and {count - 1} more times" * (count > 1)
     for outage in summary["outages"][:MOST_OUTAGES]:
         yield "Outage", _outage(summary, outage)
     if len(summary["outages"]) > MOST_OUTAGES:
@@ -166,7 +168,8 @@ def _error(fault: dict[str, Any]) -> str:
 
 def _cost(summary: Summary) -> str:
     key, what = ("bytes", "of payload") if summary["lockstep"] else ("wire_bytes", "on the wire")
-    rate = sum(each[key] for each in summary["links"].values()) / summary["duration_s"]
+    what += " without SuperLink's" * (summary["links"]["learning"]["bytes"] is None)
+    rate = sum(each[key] or 0 for each in summary["links"].values()) / summary["duration_s"]
     used = "{energy_pu_s:.1f} pu·s of storage energy, {cpu_s:.1f} s of CPU".format(**summary)
     return f"{used}, {rate / 1000:.0f} kB/s {what}"
 

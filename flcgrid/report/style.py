@@ -1,6 +1,7 @@
 """The look that all figures and pages share."""
 
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,13 @@ STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.hashsalt": "flcgrid",
 }
+
+
+def machine_legend(figure: Figure, lines: list[Any], names: Sequence[str], place: Any) -> None:
+    """None where colours repeat."""
+    if len(names) <= len(MACHINES):
+        texts = [name.replace("$", r"\$") for name in names]
+        figure.legend(lines, texts, loc=place, ncols=10, columnspacing=1)
 
 
 def to_svg(figure: Figure) -> str:

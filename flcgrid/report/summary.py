@@ -6,6 +6,7 @@ from typing import Any
 
 import flcgrid
 from flcgrid import roster
+from flcgrid.grid.builtin import PAPER_FAULTS, is_ieee39
 from flcgrid.record.events import Event
 from flcgrid.report.attacks import outcomes
 from flcgrid.report.latency import HOPS
@@ -34,6 +35,8 @@ def summarise(run: Run, tally: Tally) -> Summary:
         "failure": next((event["message"] for event in run.of_kind("failure")), None),
         # Without the run's end, nobody can say that the grid held.
         "verdict": lost[0]["verdict"] if lost else "stable" if ended else None,
+        "case": scenario.case.name,
+        "notes": scenario.case.notes,
         "preset": scenario.preset,
         "seed": scenario.seed,
         "rate": scenario.rate,
@@ -56,6 +59,9 @@ def summarise(run: Run, tally: Tally) -> Summary:
         "switches": [
             {"agent": event["service"], **_pick(event, "t_s", "to", "cause")}
             for event in run.of_kind("switch")
+        ],
+        "fallbacks": [
+            _pick(x, "service", "plugin", "t_s", "cause") for x in run.of_kind("fallback")
         ],
         "faults": _faults(run, tally),
         "losses": [_pick(event, "t_s", "verdict") for event in lost],
@@ -126,6 +132,7 @@ def _frames(run: Run, tally: Tally, instants: int, gaps: list[Stretch]) -> dict[
 
 def _faults(run: Run, tally: Tally) -> list[dict[str, Any]]:
     settling = {(each["at_s"], each["bus"]): each["settling_s"] for each in run.of_kind("settled")}
+    names = {place: name for name, place in PAPER_FAULTS.items() if is_ieee39(run.scenario.case)}
     earlier = run.scenario.start_model().card.trained_on
     sums, taught, faults = tally.by_fault, set(earlier or ()), []
 
@@ -144,6 +151,7 @@ def _faults(run: Run, tally: Tally) -> list[dict[str, Any]]:
         faults.append(
             _pick(event, "at_s", "bus", "trip")
             | {
+                "name": names.get((event["bus"], event["trip"])),
                 "settling_s": settling.get((event["at_s"], event["bus"])),
                 "central_share": float(sums["from_central"][i] / commands) if commands else None,
                 "unseen": earlier is not None and place not in taught,

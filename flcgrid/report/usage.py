@@ -15,6 +15,8 @@ def usage(run: Run) -> dict[str, Any]:
     def traffic(link: str) -> dict[str, int | None]:
         counts = [life["links"].get(link, (0,) * len(_COUNTS)) for life in lives.values()]
         totals = {name: sum(each[i] for each in counts) for i, name in enumerate(_COUNTS)}
+        if link == "learning" and run.scenario.on_superlink:
+            return dict.fromkeys(_COUNTS)  # they pass between Flower's own processes
         # In lockstep the wire also carries the turns that hold the services together.
         return totals | ({"wire_bytes": None} if run.scenario.lockstep else {})
 

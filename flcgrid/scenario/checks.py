@@ -1,12 +1,10 @@
 """What a well-formed scenario can still get wrong: places, order, and settings that conflict."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from flcgrid import roster
 from flcgrid.attacks.targets import agents_in, items, links_in
-from flcgrid.errors import InputError, in_words, suggest
+from flcgrid.errors import InputError, at, in_words, suggest
 from flcgrid.grid.network import fault_places
 from flcgrid.scenario import events
 from flcgrid.scenario.events import Event, FaultEvent, Place, ServiceEvent
@@ -28,15 +26,6 @@ _SIZES = {
 }
 
 
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Say where an input error inside the block arose."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from None
-
-
 def check(scenario: Scenario, source: str) -> None:
     with at(f"{source}, [control]"):
         _check_control(scenario)
@@ -47,6 +36,8 @@ def check(scenario: Scenario, source: str) -> None:
     with at(f"{source}, [learning]"):
         if scenario.start_model().card.form == "formula" and scenario.learning.enabled:
             raise InputError("the model is a formula, which cannot learn. Set enabled = false.")
+        if scenario.on_superlink and scenario.lockstep:
+            raise InputError("SuperLink keeps its own time, so it cannot run in lockstep.")
     if scenario.pmu_port and not scenario.rate.is_integer():
         raise InputError(f"{source}: C37.118 needs a whole number of frames a second.")
     if scenario.recurring:
@@ -107,7 +98,9 @@ def _check_agents(scenario: Scenario) -> None:
     for name in scenario.agents:
         if name not in scenario.agent_names:
             raise InputError(f"there is no '{name}'. {suggest(name, scenario.agent_names)}")
-    if {"flc", "flc-paper"} <= set(map(scenario.local_controller, scenario.agent_names)):
+    if scenario.lockstep and scenario.launched != scenario.service_names:
+        raise InputError("an outside agent keeps its own time, so it cannot run in lockstep.")
+    if {"flc", "flc-paper"} <= set(map(scenario.built_in, scenario.agent_names)):
         raise InputError("some agents use flc and some flc-paper, but a run trains one model.")
 
 
@@ -126,7 +119,7 @@ def _check_reclosing(clear_after_s: float, reclose_after_s: float) -> None:
 
 def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
     if not fault_places(scenario.case, recurring.avoid):
-        raise InputError("avoid leaves no line to trip.")
+        raise InputError("no line is left to trip: each is avoided, or its loss splits the grid.")
     if recurring.on_failover:
         _check_place(scenario, recurring.on_failover)
     _check_reclosing(recurring.clear_after_s, recurring.reclose_after_s)
@@ -160,6 +153,7 @@ def check_event(scenario: Scenario, event: Event) -> None:
             | events.FalsePa()
             | events.Poison()
             | events.StorageOut()
+            | events.Custom()
         ):
             agents_in(event.target, scenario.agent_names)
     if (keys := _SIZES.get(event.action)) and not event.model_fields_set & set(keys):
@@ -190,6 +184,10 @@ def _check_line_is_in(
 def _check_action(scenario: Scenario, event: ServiceEvent) -> None:
     if event.target not in (names := scenario.service_names):
         raise InputError(f"there is no service '{event.target}'. {suggest(event.target, names)}")
+    if event.target not in scenario.launched:
+        raise InputError(
+            f"{event.target} is an outside program, which only its owner can {event.action}."
+        )
     if event.for_s and event.action not in ("kill", "freeze"):
         raise InputError(f"for_s belongs to kill and freeze, not to {event.action}.")
     if event.target == roster.PLANT and any(step.action == "restart" for step in event.steps()):

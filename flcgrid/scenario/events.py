@@ -1,10 +1,12 @@
 """Every kind of event, with the range of each key. docs/attacks.md explains them."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from flcgrid import roster
+from flcgrid.errors import InputError
+from flcgrid.plugins.names import chosen
 from flcgrid.presets import FAULT_REACTANCE_PU
 from flcgrid.roster import ServiceAction
 
@@ -13,6 +15,18 @@ MAX_REPLAY_S = 60.0
 
 def _joined(value: object) -> object:
     return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def one_of(what: str, *built_in: str) -> AfterValidator:
+    """Or a plug-in."""
+
+    def checked(word: str) -> str:
+        try:
+            return chosen(what, word, built_in)
+        except InputError as error:
+            raise ValueError(str(error)) from None
+
+    return AfterValidator(checked)
 
 
 Instant = Annotated[float, Field(ge=0, le=1e9, allow_inf_nan=False)]
@@ -129,9 +143,18 @@ class StorageOut(Lasting):
     target: Names
 
 
+class Custom(Lasting):
+    """The user's own attack."""
+
+    action: Literal["custom"]
+    target: Names
+    plugin: Annotated[str, one_of("attack")]
+    options: dict[str, Any] = Field({})  # for its constructor
+
+
 type LinkAttack = Impair | Cut
 type LastingEvent = (
-    LinkAttack | Spoof | Replay | FalseBreakers | FalsePa | Poison | LoadStep | StorageOut
+    LinkAttack | Spoof | Replay | FalseBreakers | FalsePa | Poison | LoadStep | StorageOut | Custom
 )
 Event = Annotated[
     FaultEvent
@@ -145,7 +168,8 @@ Event = Annotated[
     | FalsePa
     | Poison
     | LoadStep
-    | StorageOut,
+    | StorageOut
+    | Custom,
     Field(discriminator="action"),
 ]
 KINDS: dict[str, type[Table]] = {

@@ -1,32 +1,34 @@
 """Reads a scenario file, fills in every default, and refuses one that cannot run."""
 
 import json
+import os
 import re
 import tomllib
-from importlib.resources import files
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from flcgrid.errors import InputError, in_words
-from flcgrid.grid.case import PAPER_FAULTS
-from flcgrid.learning.choice import SHIPPED, UNTRAINED
+from flcgrid.errors import InputError, at, in_words
+from flcgrid.grid.builtin import PAPER_FAULTS
+from flcgrid.plugins.names import is_plugin
 from flcgrid.presets import PRESETS
-from flcgrid.scenario.checks import at, check, check_event
-from flcgrid.scenario.events import Event, Table
+from flcgrid.scenario.checks import check, check_event
+from flcgrid.scenario.events import Custom, Event, Table
 from flcgrid.scenario.messages import explain
-from flcgrid.scenario.schema import Basics, Scenario
+from flcgrid.scenario.schema import NO_FILES, Basics, GridFiles, Scenario
 
 MAX_CHARACTERS = 2_000_000
-_FILES = ("model",)  # keys that name a file, from the scenario's folder
+SUPERLINK_ROUND_S = 300.0  # it starts Python for every message
+_VERBATIM = ("case", "machines", "model", "options")
 
 
 def find_scenario(name: str) -> Path:
     """A file, or else the name of a scenario that ships with flcgrid."""
     if Path(name).exists() and not Path(name).is_dir():
         return Path(name)
-    folder = files("flcgrid.scenarios").iterdir()
+    folder = resources.files("flcgrid.scenarios").iterdir()
     shipped = {Path(file.name).stem: Path(str(file)) for file in folder if ".toml" in file.name}
     if name not in shipped:
         raise InputError(
@@ -36,10 +38,14 @@ def find_scenario(name: str) -> Path:
 
 
 def load_scenario(
-    path: Path, model: str | None = None, changes: dict[str, Any] | None = None, **overrides: object
+    path: Path,
+    files: dict[str, str | None] | None = None,
+    changes: dict[str, Any] | None = None,
+    **overrides: object,
 ) -> Scenario:
     """`overrides` replace top-level keys, where not None. A new duration drops later events.
 
+    `files` replace its case, machines and model, and are named from the working folder.
     `changes` replace any key, named as in `control.fallback` or `events.2.delay_s`.
     """
     with at(path.name):
@@ -47,24 +53,35 @@ def load_scenario(
         for name, value in (changes or {}).items():
             _change(keys, name, value)
     given = {key: value for key, value in overrides.items() if value is not None}
-    _validate(Basics, given, "command line")
+    _validate(_Overrides, given, "command line")
     keys |= given
     basics = {key: keys[key] for key in Basics.model_fields if key in keys}
     _fill_defaults(keys, _validate(Basics, basics, path.name))
     scenario = _validate(Scenario, keys, path.name)
-    source, folder = (model, Path()) if model else (scenario.learning.model, path.parent)
-    word = source.strip().lower()
-    if not (model or scenario.learning.enabled or "model" in scenario.learning.model_fields_set):
-        word = scenario.need.default()  # as `simulate` has it, since nothing will be learned
-    scenario = scenario.starting_from(
-        word if word in (SHIPPED, UNTRAINED) else str((folder / source).absolute())
+    model_given = "model" in scenario.learning.model_fields_set
+    named = {key: file for key, file in (files or {}).items() if file}
+    if "case" in named:  # the scenario's machines are another grid's
+        scenario = scenario.model_copy(update={"machines": None})
+    scenario = scenario.with_files(
+        {key: _whole(path.parent, file) for key, file in scenario.files.items()}
+        | {key: _whole(Path(), file) for key, file in named.items()}
     )
+    scenario.unloaded_case  # noqa: B018  (read now, so that its errors name its own file)
+    learning = scenario.learning
+    if not ("model" in named or learning.enabled or model_given):
+        # As `simulate` has it, since nothing will be learned.
+        scenario = scenario.with_files({"model": scenario.need.default()})
     if "duration_s" in given:
         check(scenario.model_copy(update={"duration_s": float("inf")}), path.name)
         events = [event for event in scenario.events if event.at_s < scenario.duration_s]
         scenario = scenario.model_copy(update={"events": events})
     check(scenario, path.name)
     return scenario
+
+
+def _whole(folder: Path, file: Path | str) -> str:
+    word = str(file).strip().lower()
+    return word if word in NO_FILES else os.path.normpath((folder / file).absolute())
 
 
 def _change(keys: dict[str, Any], name: str, value: object) -> None:
@@ -80,6 +97,10 @@ def _change(keys: dict[str, Any], name: str, value: object) -> None:
     if not isinstance(table, dict):
         raise InputError(f"there is nothing to set at {name}. Events count from 1: events.1.at_s")
     table |= _tidy({last: value})
+
+
+class _Overrides(GridFiles, Basics):
+    pass
 
 
 class _Events(Table):
@@ -107,6 +128,8 @@ def load_event(text: str, scenario: Scenario, at_s: float) -> Event:
         raise InputError(explain(error)[1]) from None
     except (ValueError, TypeError, RecursionError):
         raise InputError("an order must be one JSON object.") from None
+    if isinstance(event, Custom):
+        raise InputError("a custom attack runs code, so only a scenario file can name it.")
     check_event(scenario, event)
     return event
 
@@ -134,7 +157,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _tidy(value: Any) -> Any:
-    """Letter case and surrounding spaces mean nothing in a scenario, but in a file's name."""
+    """Letter case and surrounding spaces mean nothing, but in names of files and code."""
     match value:
         case dict():
             names = [key.strip().lower() for key in value]
@@ -142,9 +165,11 @@ def _tidy(value: Any) -> Any:
                 twice = next(name for name in names if names.count(name) > 1)
                 raise InputError(f"the key '{twice}' is given twice, in different letter case.")
             pairs = zip(names, value.values(), strict=True)
-            return {name: each if name in _FILES else _tidy(each) for name, each in pairs}
+            return {name: each if name in _VERBATIM else _tidy(each) for name, each in pairs}
         case list():
             return [_tidy(each) for each in value]
+        case str() if is_plugin(value):
+            return value
         case str() | bool():  # as a word, `true` still sets a switch but is no longer the number 1
             return str(value).strip().lower()
     return value
@@ -178,6 +203,11 @@ def _fill_defaults(keys: dict[str, Any], basics: Basics) -> None:
     if isinstance(control, dict) and isinstance(keys.get("agents"), dict):
         for choice in keys["agents"].values():
             fill(choice, controller=control["controller"], fallback=control["fallback"])
+    if (
+        isinstance(learning := keys.get("learning"), dict)
+        and learning.get("runtime") == "superlink"
+    ):
+        fill(learning, round_timeout_s=SUPERLINK_ROUND_S)
     fill(keys.get("recurring"), clear_after_s=preset.clear_after_s)
     for event in keys["events"] if isinstance(keys.get("events"), list) else ():
         if isinstance(event, dict) and event.get("action") == "fault":

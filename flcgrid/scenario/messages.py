@@ -33,11 +33,13 @@ def explain(error: ValidationError) -> tuple[str, str]:
         *parents, key = (part for part in path if isinstance(part, str))
         place = f"[{'.'.join(parents)}]" if parents else ""
         if parents:
-            table = schema.Choice if parents[0] == "agents" else _TABLES[parents[-1]]
+            table = schema.Agent if parents[0] == "agents" else _TABLES[parents[-1]]
 
     match kind:
         case "extra_forbidden" | "unexpected_keyword_argument":
             cause = f"unknown key '{key}'. {suggest(key, signature(table).parameters)}"
+        case "value_error":
+            cause = str(problem["ctx"]["error"])
         case "missing":
             cause = f"{key} is missing."
         case "union_tag_not_found":

@@ -1,27 +1,32 @@
 """Every key of a scenario file, with its range. docs/scenarios.md explains them."""
 
 import math
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import tomli_w
 from pydantic import Field
 
 from flcgrid import roster
-from flcgrid.grid.case import Case, ieee39
-from flcgrid.learning.choice import UNTRAINED, Need
+from flcgrid.grid.case import Case
+from flcgrid.grid.files.read import BUILT_IN, read_case
+from flcgrid.learning.choice import SHIPPED, UNTRAINED, Need
 from flcgrid.learning.guards import Guards
-from flcgrid.learning.model import Model, ModelKind
-from flcgrid.learning.strategies import PROXIMAL_MU, TOLERATED, StrategyName
-from flcgrid.presets import PresetName
+from flcgrid.learning.model import DEGREES, Model, ModelKind
+from flcgrid.learning.strategies import PROXIMAL_MU, STRATEGIES, TOLERATED
+from flcgrid.plugins.names import is_plugin
+from flcgrid.presets import PRESETS, PresetName
 from flcgrid.realism import IDEAL, Realism
-from flcgrid.scenario.events import Event, Place, ServiceEvent, Span, Table
+from flcgrid.scenario.events import Event, Place, ServiceEvent, Span, Table, one_of
 
 MAX_EVENTS = 10_000
+NO_FILES = (BUILT_IN, SHIPPED, UNTRAINED)  # words that stand in a file's place
 
-type LocalController = Literal["none", "dpfl", "observer", "terminal", "flc", "flc-paper"]
-type Controller = Literal["cpfl", LocalController]
-type Fallback = Literal[LocalController, "zero", "hold", "late"]
+LOCAL_CONTROLLERS = ("none", "dpfl", "observer", "terminal", "flc", "flc-paper")
+Controller = Annotated[str, one_of("controller", "cpfl", *LOCAL_CONTROLLERS)]
+Fallback = Annotated[str, one_of("fallback", *LOCAL_CONTROLLERS, "zero", "hold", "late")]
 
 
 class Recurring(Table):
@@ -41,7 +46,12 @@ class Choice(Table):
     fallback: Fallback
 
 
+class Agent(Choice):
+    outside: bool = False  # it is not launched, and another program takes its place
+
+
 class Control(Choice):
+    detector: Annotated[str, one_of("detector")] | None = None
     deadline_s: Span
     misses: int = Field(3, ge=1)
     recovery_frames: int = Field(ge=1)
@@ -57,7 +67,9 @@ class Learning(Table):
     steps: int = Field(10, ge=1, le=10_000)
     learning_rate: float = Field(1e-3, gt=0, le=1, allow_inf_nan=False)
     half_life_rounds: float = Field(20.0, gt=0)  # of `flc`'s learning rate, between disturbances
-    strategy: StrategyName = "fedavg"
+    network: Annotated[str, one_of("network", *DEGREES)] = "chebykan"  # of an untrained model
+    runtime: Literal["streams", "superlink"] = "streams"
+    strategy: Annotated[str, one_of("strategy", *STRATEGIES)] = "fedavg"
     tolerated: float = Field(TOLERATED, ge=0, lt=0.5, allow_inf_nan=False)
     proximal_mu: float = Field(PROXIMAL_MU, gt=0, le=1000, allow_inf_nan=False)
 
@@ -74,9 +86,21 @@ class Basics(Table):
     pmu_port: int | None = Field(None, ge=1, le=65535)  # for IEEE C37.118.2
 
 
-class Scenario(Basics):
+class GridFiles(Table):
+    case_file: str = Field(BUILT_IN, alias="case")
+    machines: str | None = None
+    typical: bool = False
+    frequency_hz: float | None = Field(None, ge=1, le=1000, allow_inf_nan=False)
+
+    @cached_property
+    def unloaded_case(self) -> Case:
+        """First used once the files' names are whole. Copies of the scenario keep it."""
+        return read_case(self.case_file, self.machines, self.typical, self.frequency_hz)
+
+
+class Scenario(GridFiles, Basics):
     control: Control
-    agents: dict[str, Choice] = Field({})
+    agents: dict[str, Agent] = Field({})
     realism: Realism = IDEAL
     learning: Learning = Learning()
     guards: Guards = Guards()
@@ -85,7 +109,7 @@ class Scenario(Basics):
 
     @property
     def case(self) -> Case:
-        return ieee39().loaded(self.realism.load)
+        return self.unloaded_case.loaded(self.realism.load)
 
     @property
     def endless(self) -> bool:
@@ -100,6 +124,31 @@ class Scenario(Basics):
         return roster.service_names(len(self.case.machines.names))
 
     @property
+    def on_superlink(self) -> bool:
+        return self.learning.enabled and self.learning.runtime == "superlink"
+
+    @property
+    def launched(self) -> list[str]:
+        return [x for x in self.service_names if not (x in self.agents and self.agents[x].outside)]
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """Those that it names, by their keys."""
+        named = {"case": self.case_file, "machines": self.machines, "model": self.learning.model}
+        return {key: Path(x) for key, x in named.items() if x not in (None, *NO_FILES) and x}
+
+    def with_files(self, files: Mapping[str, Path | str]) -> "Scenario":
+        names = {key: str(file) for key, file in files.items()}
+        learning = self.learning.model_copy(
+            update={"model": names.get("model", self.learning.model)}
+        )
+        grid = {
+            "case_file": names.get("case", self.case_file),
+            "machines": names.get("machines", self.machines),
+        }
+        return self.model_copy(update=grid | {"learning": learning})
+
+    @property
     def service_actions(self) -> list[ServiceEvent]:
         planned = (event for event in self.events if isinstance(event, ServiceEvent))
         return sorted((step for each in planned for step in each.steps()), key=lambda x: x.at_s)
@@ -107,34 +156,33 @@ class Scenario(Basics):
     def choice(self, agent: str) -> Choice:
         return self.agents.get(agent, self.control)
 
-    def local_controller(self, agent: str) -> Fallback:
+    def local_controller(self, agent: str) -> str:
         """What commands this agent's storage whenever the centre does not."""
         choice = self.choice(agent)
         return choice.fallback if choice.controller == "cpfl" else choice.controller
 
+    def built_in(self, agent: str) -> str:
+        """Its local controller, or what that falls back on if it is a plug-in."""
+        local = self.local_controller(agent)
+        return PRESETS[self.preset].fallback if is_plugin(local) else local
+
     @property
     def model_kind(self) -> ModelKind:
-        literal = "flc-paper" in map(self.local_controller, self.agent_names)
+        literal = "flc-paper" in map(self.built_in, self.agent_names)
         return "flc-paper" if literal else "flc"
 
     @property
     def need(self) -> Need:
-        return Need(self.model_kind, self.case.name, self.preset, self.rate)
+        return Need(self.model_kind, self.case.name, self.preset, self.rate, self.learning.network)
 
     def start_model(self) -> Model:
         return self.need.load(self.learning.model, self.seed)
 
-    def starting_from(self, model: str) -> "Scenario":
-        learning = self.learning.model_copy(update={"model": model})
-        return self.model_copy(update={"learning": learning})
-
     def to_toml(self, beside: Path | None = None) -> str:
         """Files that lie `beside` it are named from there, so that the folder can be moved."""
-
-        def named(file: str) -> str:
-            inside = beside and Path(file).is_relative_to(beside.absolute())
-            return str(Path(file).relative_to(beside.absolute())) if beside and inside else file
-
-        keys = self.model_dump(exclude_none=True)
-        keys["learning"]["model"] = named(self.learning.model)
-        return tomli_w.dumps(keys)
+        near = {
+            key: file.relative_to(beside.absolute())
+            for key, file in self.files.items()
+            if beside and file.is_relative_to(beside.absolute())
+        }
+        return tomli_w.dumps(self.with_files(near).model_dump(exclude_none=True, by_alias=True))

@@ -11,6 +11,7 @@ from flcgrid.errors import InputError
 from flcgrid.links.addresses import Addresses
 from flcgrid.links.gate import Gate
 from flcgrid.links.keys import keys_folder, load_keys
+from flcgrid.plugins.load import search_beside
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.scenario.schema import Scenario
 
@@ -43,10 +44,11 @@ class Settings:
 
     @classmethod
     def from_environment(cls) -> Self:
+        path = find_scenario(os.environ.get("FLCGRID_SCENARIO") or "endless")
+        search_beside(path)
         return cls(
             scenario=load_scenario(
-                find_scenario(os.environ.get("FLCGRID_SCENARIO") or "endless"),
-                preset=os.environ.get("FLCGRID_PRESET", "").lower() or None,
+                path, preset=os.environ.get("FLCGRID_PRESET", "").lower() or None
             ),
             addresses=Addresses.from_environment(),
             state=Path(os.environ.get("FLCGRID_STATE") or user_state_path("flcgrid")),

@@ -33,11 +33,13 @@ class Usage:
         self._wire = WireCounter(_counted_by(name, addresses))
         self._process = psutil.Process()
         self._helper: psutil.Process | None = None
+        self._family = False
         self._helpers_cpu_s: dict[int, float] = {}
         self._cpu_from_s = self._memory_mb = 0.0
 
-    def include(self, pid: int) -> None:
-        """Count a helper process as ours."""
+    def include(self, pid: int, family: bool) -> None:
+        """Count a helper process as ours, and if asked its descendants, which are slow to find."""
+        self._family = family
         with suppress(psutil.Error):
             self._helper = psutil.Process(pid)
 
@@ -46,16 +48,22 @@ class Usage:
         self._wire.read(thoroughly=True)
         self._wire.bytes.clear()
 
+    def _helpers(self) -> list[psutil.Process]:
+        helper = self._helper
+        return [helper, *(helper.children(True) if self._family else ())] if helper else []
+
     def _cpu_s(self) -> float:
         with suppress(psutil.Error):
             if helper := self._helper:
-                self._helpers_cpu_s[helper.pid] = sum(helper.cpu_times()[:2])
+                self._helpers_cpu_s[helper.pid] = sum(
+                    sum(x.cpu_times()[:4]) for x in self._helpers()
+                )
         return time.process_time() + sum(self._helpers_cpu_s.values())
 
     def fill(self, report: Telemetry) -> None:
         self._wire.read()
         with suppress(psutil.Error):
-            resident = sum(each.memory_info().rss for each in (self._process, self._helper) if each)
+            resident = sum(each.memory_info().rss for each in (self._process, *self._helpers()))
             self._memory_mb = max(self._memory_mb, resident / 1e6)
         report.cpu_s, report.memory_mb = self._cpu_s() - self._cpu_from_s, self._memory_mb
         for name, meter in list(self.meters.items()):

@@ -22,32 +22,35 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
-from flcgrid.wire import lockstep_pb2 as flcgrid_dot_wire_dot_lockstep__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66lcgrid/wire/grid.proto\x12\x07\x66lcgrid\x1a\x1b\x66lcgrid/wire/lockstep.proto\"\x98\x02\n\x08PmuFrame\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x16\n\tangle_rad\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08speed_pu\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12 \n\x13storage_energy_pu_s\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11terminal_power_pu\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x1e\n\x11\x61\x63tuation_delay_s\x18\x07 \x01(\x01H\x04\x88\x01\x01\x42\x0c\n\n_angle_radB\x0b\n\t_speed_puB\x16\n\x14_storage_energy_pu_sB\x14\n\x12_terminal_power_puB\x14\n\x12_actuation_delay_s\"\xe7\x01\n\x08\x42reakers\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x12\n\nswitchings\x18\x02 \x01(\r\x12\'\n\x06\x66\x61ults\x18\x03 \x03(\x0b\x32\x17.flcgrid.Breakers.Fault\x12\x15\n\ropen_branches\x18\x04 \x03(\r\x12%\n\x05loads\x18\x05 \x03(\x0b\x32\x16.flcgrid.Breakers.Load\x1a*\n\x05\x46\x61ult\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x14\n\x0creactance_pu\x18\x02 \x01(\x01\x1a%\n\x04Load\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x10\n\x08power_pu\x18\x02 \x01(\x01\"\x87\x01\n\x07ToPlant\x12\x1f\n\x05hello\x18\x01 \x01(\x0b\x32\x0e.flcgrid.HelloH\x00\x12#\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x10.flcgrid.CommandH\x00\x12\x0f\n\x05order\x18\x03 \x01(\tH\x00\x12\x1d\n\x04turn\x18\x04 \x01(\x0b\x32\r.flcgrid.TurnH\x00\x42\x06\n\x04\x62ody\"C\n\x07Receipt\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\r\x12\r\n\x05\x65vent\x18\x04 \x01(\t\"\x17\n\x05Hello\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x91\x01\n\x07\x43ommand\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x15\n\x08power_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\'\n\x06source\x18\x03 \x01(\x0e\x32\x17.flcgrid.Command.Source\"*\n\x06Source\x12\x08\n\x04NONE\x10\x00\x12\x0b\n\x07\x43\x45NTRAL\x10\x01\x12\t\n\x05LOCAL\x10\x02\x42\x0b\n\t_power_pub\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x66lcgrid/wire/grid.proto\x12\x07\x66lcgrid\"\x98\x02\n\x08PmuFrame\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\r\n\x05\x65poch\x18\x02 \x01(\r\x12\x16\n\tangle_rad\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\x08speed_pu\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12 \n\x13storage_energy_pu_s\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11terminal_power_pu\x18\x06 \x01(\x01H\x03\x88\x01\x01\x12\x1e\n\x11\x61\x63tuation_delay_s\x18\x07 \x01(\x01H\x04\x88\x01\x01\x42\x0c\n\n_angle_radB\x0b\n\t_speed_puB\x16\n\x14_storage_energy_pu_sB\x14\n\x12_terminal_power_puB\x14\n\x12_actuation_delay_s\"\xe7\x01\n\x08\x42reakers\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x12\n\nswitchings\x18\x02 \x01(\r\x12\'\n\x06\x66\x61ults\x18\x03 \x03(\x0b\x32\x17.flcgrid.Breakers.Fault\x12\x15\n\ropen_branches\x18\x04 \x03(\r\x12%\n\x05loads\x18\x05 \x03(\x0b\x32\x16.flcgrid.Breakers.Load\x1a*\n\x05\x46\x61ult\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x14\n\x0creactance_pu\x18\x02 \x01(\x01\x1a%\n\x04Load\x12\x0b\n\x03\x62us\x18\x01 \x01(\r\x12\x10\n\x08power_pu\x18\x02 \x01(\x01\"\x87\x01\n\x07ToPlant\x12\x1f\n\x05hello\x18\x01 \x01(\x0b\x32\x0e.flcgrid.HelloH\x00\x12#\n\x07\x63ommand\x18\x02 \x01(\x0b\x32\x10.flcgrid.CommandH\x00\x12\x0f\n\x05order\x18\x03 \x01(\tH\x00\x12\x1d\n\x04turn\x18\x04 \x01(\x0b\x32\r.flcgrid.TurnH\x00\x42\x06\n\x04\x62ody\"C\n\x07Receipt\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\r\n\x05\x65rror\x18\x02 \x01(\t\x12\n\n\x02id\x18\x03 \x01(\r\x12\r\n\x05\x65vent\x18\x04 \x01(\t\"\x17\n\x05Hello\x12\x0e\n\x06run_id\x18\x01 \x01(\t\"\x91\x01\n\x07\x43ommand\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x15\n\x08power_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\'\n\x06source\x18\x03 \x01(\x0e\x32\x17.flcgrid.Command.Source\"*\n\x06Source\x12\x08\n\x04NONE\x10\x00\x12\x0b\n\x07\x43\x45NTRAL\x10\x01\x12\t\n\x05LOCAL\x10\x02\x42\x0b\n\t_power_pu\"\xbf\x01\n\x04Turn\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x14\n\x07message\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x0c\n\x04\x61t_s\x18\x03 \x01(\x01\x12$\n\x06\x63\x65ntre\x18\x04 \x01(\x0e\x32\x14.flcgrid.Turn.Centre\x12\x15\n\rround_follows\x18\x05 \x01(\x08\x12\x0e\n\x06\x61gents\x18\x06 \x03(\r\"+\n\x06\x43\x65ntre\x12\x0b\n\x07RUNNING\x10\x00\x12\n\n\x06\x46ROZEN\x10\x01\x12\x08\n\x04\x44\x45\x41\x44\x10\x02\x42\n\n\x08_messageb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flcgrid.wire.grid_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PMUFRAME']._serialized_start=66
-  _globals['_PMUFRAME']._serialized_end=346
-  _globals['_BREAKERS']._serialized_start=349
-  _globals['_BREAKERS']._serialized_end=580
-  _globals['_BREAKERS_FAULT']._serialized_start=499
-  _globals['_BREAKERS_FAULT']._serialized_end=541
-  _globals['_BREAKERS_LOAD']._serialized_start=543
-  _globals['_BREAKERS_LOAD']._serialized_end=580
-  _globals['_TOPLANT']._serialized_start=583
-  _globals['_TOPLANT']._serialized_end=718
-  _globals['_RECEIPT']._serialized_start=720
-  _globals['_RECEIPT']._serialized_end=787
-  _globals['_HELLO']._serialized_start=789
-  _globals['_HELLO']._serialized_end=812
-  _globals['_COMMAND']._serialized_start=815
-  _globals['_COMMAND']._serialized_end=960
-  _globals['_COMMAND_SOURCE']._serialized_start=905
-  _globals['_COMMAND_SOURCE']._serialized_end=947
+  _globals['_PMUFRAME']._serialized_start=37
+  _globals['_PMUFRAME']._serialized_end=317
+  _globals['_BREAKERS']._serialized_start=320
+  _globals['_BREAKERS']._serialized_end=551
+  _globals['_BREAKERS_FAULT']._serialized_start=470
+  _globals['_BREAKERS_FAULT']._serialized_end=512
+  _globals['_BREAKERS_LOAD']._serialized_start=514
+  _globals['_BREAKERS_LOAD']._serialized_end=551
+  _globals['_TOPLANT']._serialized_start=554
+  _globals['_TOPLANT']._serialized_end=689
+  _globals['_RECEIPT']._serialized_start=691
+  _globals['_RECEIPT']._serialized_end=758
+  _globals['_HELLO']._serialized_start=760
+  _globals['_HELLO']._serialized_end=783
+  _globals['_COMMAND']._serialized_start=786
+  _globals['_COMMAND']._serialized_end=931
+  _globals['_COMMAND_SOURCE']._serialized_start=876
+  _globals['_COMMAND_SOURCE']._serialized_end=918
+  _globals['_TURN']._serialized_start=934
+  _globals['_TURN']._serialized_end=1125
+  _globals['_TURN_CENTRE']._serialized_start=1070
+  _globals['_TURN_CENTRE']._serialized_end=1113
 # @@protoc_insertion_point(module_scope)

@@ -9,7 +9,6 @@ Readings are `optional` so that a zero is sent too, and a message's size does no
 """
 
 from collections import abc as _abc
-from flcgrid.wire import lockstep_pb2 as _lockstep_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -181,20 +180,20 @@ class ToPlant(_message.Message):
     ORDER_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
     order: _builtins.str
-    """From `flcgrid attack`: a scenario's event, as JSON. The plant replies with a Receipt."""
+    """From `flcgrid attack` or the console: a scenario's event, as JSON. The reply is a Receipt."""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
     def command(self) -> Global___Command: ...
     @_builtins.property
-    def turn(self) -> _lockstep_pb2.Turn: ...
+    def turn(self) -> Global___Turn: ...
     def __init__(
         self,
         *,
         hello: Global___Hello | None = ...,
         command: Global___Command | None = ...,
         order: _builtins.str = ...,
-        turn: _lockstep_pb2.Turn | None = ...,
+        turn: Global___Turn | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "command", b"command", "hello", b"hello", "order", b"order", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
@@ -243,7 +242,9 @@ class Hello(_message.Message):
 
     RUN_ID_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """From the plant's beacon. Empty while the service is not ready."""
+    """From the plant's beacon. Empty while the service is not ready.
+    An outside agent may always leave it empty.
+    """
     def __init__(
         self,
         *,
@@ -299,3 +300,64 @@ class Command(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__power_pu) -> _WhichOneofReturnType__power_pu | None: ...
 
 Global___Command: _TypeAlias = Command  # noqa: Y015
+
+@_typing.final
+class Turn(_message.Message):
+    """In lockstep, every message of the control path travels inside a Turn, on the same sockets.
+    A Turn is sent for each frame even where its message is not, so that nobody waits in vain.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    class _Centre:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _CentreEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Turn._Centre.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        RUNNING: Turn._Centre.ValueType  # 0
+        FROZEN: Turn._Centre.ValueType  # 1
+        DEAD: Turn._Centre.ValueType  # 2
+
+    class Centre(_Centre, metaclass=_CentreEnumTypeWrapper): ...
+    RUNNING: Turn.Centre.ValueType  # 0
+    FROZEN: Turn.Centre.ValueType  # 1
+    DEAD: Turn.Centre.ValueType  # 2
+
+    FRAME_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    AT_S_FIELD_NUMBER: _builtins.int
+    CENTRE_FIELD_NUMBER: _builtins.int
+    ROUND_FOLLOWS_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    frame: _builtins.int
+    message: _builtins.bytes
+    """The usual message of this link. Absent if there is none, or if it was lost."""
+    at_s: _builtins.float
+    """When it was sent or arrives, on the run's simulated clock."""
+    centre: Global___Turn.Centre.ValueType
+    """Plant to agent."""
+    round_follows: _builtins.bool
+    @_builtins.property
+    def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Plant to centre and to the Flower server: the numbers of the agents that are running."""
+
+    def __init__(
+        self,
+        *,
+        frame: _builtins.int = ...,
+        message: _builtins.bytes | None = ...,
+        at_s: _builtins.float = ...,
+        centre: Global___Turn.Centre.ValueType = ...,
+        round_follows: _builtins.bool = ...,
+        agents: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_message", b"_message", "message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_message", b"_message", "agents", b"agents", "at_s", b"at_s", "centre", b"centre", "frame", b"frame", "message", b"message", "round_follows", b"round_follows"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__message: _TypeAlias = _typing.Literal["message"]  # noqa: Y015
+    _WhichOneofArgType__message: _TypeAlias = _typing.Literal["_message", b"_message"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__message) -> _WhichOneofReturnType__message | None: ...
+
+Global___Turn: _TypeAlias = Turn  # noqa: Y015

@@ -45,7 +45,7 @@ def layout(scenario: Scenario) -> dict[str, Any]:
         "colours": MACHINES,
         "favourite": recurring and recurring.on_failover and recurring.on_failover.trip,
         "buses": [
-            {"number": number, "at": points[i], "loaded": bool(case.load_pu[i])}
+            {"number": number, "at": points[i], "loaded": bool(case.load_pu[:, i].any())}
             for i, number in enumerate(case.buses.tolist())
         ],
         "lines": [

@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flcgrid.scenario.schema import Scenario
+from flcgrid.wire.grid_pb2 import Command
 from flcgrid.wire.telemetry_pb2 import AgentRow, PlantRow
 
 WINDOW_S = 30.0
 POINTS = 450  # of each curve
-SIGNALS = ("speed", "angle", "storage", "charge", "true", "latency", "mode", "local", "central")
-_OF_PLANT = 6  # the others are the agent's
+SIGNALS = ("speed", "angle", "storage", "charge", "true", "latency", "alone", "local", "central")
+_OF_PLANT = 7  # the others are the agent's
 _AHEAD_S = 2.0  # an agent's rows come before the plant's
 _ESTIMATES = {"observer": "pa_observer_pu", "terminal": "pa_terminal_pu"}
 
@@ -22,8 +23,7 @@ class Recent:
         self._rate, self._names = scenario.rate, scenario.agent_names
         self._machines = {name: i for i, name in enumerate(self._names)}
         self._estimates = {
-            name: _ESTIMATES.get(scenario.local_controller(name), "pa_model_pu")
-            for name in self._names
+            name: _ESTIMATES.get(scenario.built_in(name), "pa_model_pu") for name in self._names
         }
         self._bin = math.ceil(WINDOW_S * self._rate / POINTS)  # frames
         rows = POINTS * self._bin + math.ceil(_AHEAD_S * self._rate)
@@ -36,7 +36,7 @@ class Recent:
             place = row.frame % len(self._values), self._machines[row.agent]
             latency_ms = row.latency_ms if row.HasField("latency_ms") else math.nan
             motion = row.omega_pu, row.delta_rad, row.storage_pu, row.charge, row.pa_true_pu
-            self._values[place][:_OF_PLANT] = *motion, latency_ms
+            self._values[place][:_OF_PLANT] = *motion, latency_ms, row.source == Command.LOCAL
             self._frames[place][0] = self._newest = row.frame
 
     def add_agent(self, name: str, rows: Iterable[AgentRow]) -> None:
@@ -45,7 +45,7 @@ class Recent:
             central_pu = row.pa_central_pu if row.HasField("pa_central_pu") else math.nan
             local_pu = getattr(row, self._estimates[name])
             with np.errstate(over="ignore"):
-                self._values[place][_OF_PLANT:] = row.mode, local_pu, central_pu
+                self._values[place][_OF_PLANT:] = local_pu, central_pu
             self._frames[place][1] = row.frame % 2**63
 
     def curves(self) -> tuple[list[float], NDArray[np.float32]]:

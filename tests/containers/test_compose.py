@@ -1,41 +1,19 @@
 """docker-compose.yml, attacked with Compose's own commands."""
 
+import errno
 import json
 import os
 import shutil
 import subprocess
-import uuid
 
 import pytest
-from testbed import AGENTS, FLCGRID, ROOT, Results, wait_for
+import requests
+from testbed import AGENTS, FLCGRID, ROOT, Deployment, wait_for
 
 from flcgrid.launch.containers import ADDRESSES, CPU_SHARES
 
 pytestmark = pytest.mark.timeout(900)
 USER = 4321  # the checkout's owner, where the tests can choose one
-
-
-class Deployment(Results):
-    def __init__(self, checkout):
-        self.checkout, self.project = checkout, f"flcgridtest{uuid.uuid4().hex[:8]}"
-        current = subprocess.run(["docker", "compose", "version"], capture_output=True)
-        self._program = ["docker-compose"] if current.returncode else ["docker", "compose"]
-
-    def compose(self, *arguments):
-        command = [*self._program, "-p", self.project, *arguments]
-        done = subprocess.run(command, cwd=self.checkout, capture_output=True, text=True)
-        assert not done.returncode, done.stderr
-        return done.stdout
-
-    def now_s(self):
-        return max(each["t_s"] for each in self.events("round") + self.events("fault"))
-
-    def modes(self):
-        modes = dict.fromkeys(AGENTS, "cpfl")
-        return modes | {each["service"]: each["to"] for each in self.events("switch")}
-
-    def until_on(self, mode, agents):
-        wait_for(lambda: all(self.modes()[agent] == mode for agent in agents))
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +36,12 @@ def run(client, tmp_path_factory):
         run.compose("kill", "central")
         run.until_on("flc", AGENTS)
         wait_for(lambda: run.events("settled", trip="21-22"))
-        run.compose("start", "central")
+        run.url = f"http://127.0.0.1:{run.port}/"
+        restart = {"action": "restart", "target": "central"}
+        run.offered = requests.post(f"{run.url}order", json=restart).json()
+        probe = "import socket; print(socket.socket().connect_ex(('monitor', 7100)))"
+        run.from_an_agent = int(run.compose("exec", "-T", "agent-1", "python", "-Ic", probe))
+        run.compose(*run.offered["command"].split()[2:])
         run.until_on("cpfl", AGENTS)
         # Each container's first health check comes at a time of its own.
         wait_for(lambda: len(client.containers.list(filters=ours | {"health": "healthy"})) >= 14)
@@ -117,6 +100,12 @@ def test_flcgrid_attack_acts_without_a_launcher(run):
     assert run.rows(frozen["t_s"] + 0.2, frozen["t_s"] + 0.8, ["agent-5"]).command_pu.isna().all()
 
 
+def test_the_console_shows_the_command_that_it_cannot_run_and_no_agent_reaches_it(run):
+    assert run.offered["command"] == "docker compose restart central"
+    assert run.from_an_agent == errno.ECONNREFUSED
+    assert f"attack it at {run.url}" in run.logs
+
+
 def test_the_logs_tell_the_story(run):
     for line in (
         "switching to local control (flc)",
@@ -134,7 +123,7 @@ def test_the_logs_tell_the_story(run):
 
 def test_containers_are_confined_and_healthy(run):
     assert len(run.containers) == 14
-    assert [network["Internal"] for network in run.networks] == [True]
+    assert sorted(network["Internal"] for network in run.networks) == [False, True]
     for container in run.containers:
         service = container["Config"]["Labels"]["com.docker.compose.service"]
         assert container["Config"]["User"] == "10001"
@@ -143,6 +132,9 @@ def test_containers_are_confined_and_healthy(run):
             each["Destination"] for each in container["Mounts"] if "/keys" in each["Destination"]
         ]
         assert keys == [f"/keys/{service}"]
+        assert len(container["NetworkSettings"]["Networks"]) == 1 + (service == "monitor")
+        bindings = (container["HostConfig"]["PortBindings"] or {}).values()
+        assert [each[0]["HostIp"] for each in bindings] == ["127.0.0.1"] * (service == "monitor")
         assert container["State"]["Health"]["Status"] == "healthy"
         # `flcgrid up --runtime docker` must measure the same deployment.
         assert container["HostConfig"]["CpuShares"] == CPU_SHARES.get(service, 0)

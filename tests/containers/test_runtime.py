@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import pytest
+import requests
 from testbed import AGENTS, FLCGRID, NO_LEARNING, Up, act, assert_hands_back, wait_for
 
 pytestmark = pytest.mark.timeout(900)
@@ -25,6 +26,7 @@ def test_a_scenario_acts_on_containers_and_ctrl_c_removes_them(client, tmp_path)
         wait_for(lambda: len(run.switched("cpfl", back_s, back_s + 60)) == 10)
         line = f"attack cut agent-1/central --for-s 0.2 --run {run.folder}"
         assert b"confirmed: a message on" in subprocess.check_output([FLCGRID, *line.split()])
+        assert requests.get(run.events("console")[0]["url"] + "state").json()["t_s"] > back_s
         run.process.send_signal(signal.SIGINT)
         run.finish()
     assert leftovers() <= before

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import subprocess
 import sys
 
@@ -12,23 +11,7 @@ import pytest
 from testbed import FLCGRID, ROOT
 
 import flcgrid
-from flcgrid import cli
 from flcgrid.paper import experiments
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["flcgrid", *shlex.split(line)])
-        with pytest.raises(SystemExit) as ending:
-            cli.main()
-        printed = capsys.readouterr()
-        assert ending.value.code == status, printed.err
-        return printed
-
-    return command
 
 
 def test_simulate_prints_one_object_and_writes_andes_columns(reference, tmp_path):

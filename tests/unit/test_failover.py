@@ -43,7 +43,7 @@ def test_the_centre_is_left_exactly_when_three_misses_meet(frames):
 
 
 def test_a_hand_back_has_no_jolt():
-    controller = Controller(Machine(60.0, 2.0, 6.0, 0.0, 377.0, 360.0, 1.4, *[0.0] * 9), "zero")
+    controller = Controller(Machine(60.0, 2.0, 6.0, 0.0, 377.0, 360.0, 1.4, *[0.0] * 10), "zero")
     shares = [after("flc", [GOOD] * frames).local_share for frames in range(60, 80)]
     commands = [0.0, *(controller.central_command(PmuFrame(), -3.0, 0.0, s) for s in shares)]
     assert commands[-1] == controller.central_command(PmuFrame(), -3.0, float("nan"), 0.0) == 3.0
@@ -51,7 +51,7 @@ def test_a_hand_back_has_no_jolt():
 
 
 def test_hold_repeats_a_command_and_late_reuses_an_answer():
-    machine = Machine(60.0, 2.0, 6.0, 0.0, 377.0, 100.0, 1.0, *[0.0] * 9)
+    machine = Machine(60.0, 2.0, 6.0, 0.0, 377.0, 100.0, 1.0, *[0.0] * 10)
     hold, late = Controller(machine, "hold"), Controller(machine, "late")
     hold.central_command(PmuFrame(), 2.0, 0.0, 0.0)
     late.newest_answer_pu = 2.0

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flcgrid.errors import InputError, RunError
-from flcgrid.grid.case import PAPER_FAULTS, ieee39
+from flcgrid.grid.builtin import PAPER_FAULTS, ieee39
 from flcgrid.grid.network import Topology, admittance, splits
-from flcgrid.grid.powerflow import bus_voltages
+from flcgrid.grid.powerflow import power_flow
 from flcgrid.grid.simulator import Fault, Lost, Settled, Simulator
 from flcgrid.kernels.storage import delivered_power, next_charge
 from flcgrid.presets import PRESETS
@@ -28,14 +28,14 @@ def faulted(grid, preset, bus, trip, clear_after_s, reclose_s=None, step_s=1e-3)
 
 def test_the_power_flow_matches_andes(reference):
     expected = pd.read_csv(reference / "ieee39_powerflow.csv")
-    voltage = bus_voltages(CASE)
-    np.testing.assert_allclose(np.abs(voltage), expected.vm_pu, atol=1e-6)
-    np.testing.assert_allclose(np.degrees(np.angle(voltage)), expected.va_deg, atol=1e-4)
+    flow = power_flow(CASE)
+    np.testing.assert_allclose(flow.voltage_pu, expected.vm_pu, atol=1e-6)
+    np.testing.assert_allclose(np.degrees(flow.angle_rad), expected.va_deg, atol=1e-4)
 
 
 def test_a_power_flow_without_a_solution_names_a_bus():
     with pytest.raises(RunError, match=r"does not converge: bus \d+"):
-        bus_voltages(replace(CASE, load_pu=3 * CASE.load_pu))
+        power_flow(replace(CASE, load_pu=3 * CASE.load_pu))
 
 
 @pytest.mark.parametrize("name", PAPER_FAULTS)
@@ -97,10 +97,12 @@ def test_any_set_of_open_lines_gives_a_passive_network(grid, opened, angles):
 
 def test_the_reduced_network_agrees_with_the_full_one(grid):
     opened, at = frozenset({CASE.branch_index("4-14")}), CASE.machines.at
-    voltage, stator = bus_voltages(CASE), 1 / (1j * CASE.machines.transient_reactance_pu)
-    current = admittance(CASE) @ voltage + np.conj(CASE.load_pu / voltage)
+    flow = power_flow(CASE)
+    voltage = flow.voltage_pu * np.exp(1j * flow.angle_rad)
+    stator = 1 / (1j * CASE.machines.transient_reactance_pu)
+    current = admittance(CASE) @ voltage + np.conj(flow.load_pu / voltage)
     emf = (voltage[at] + current[at] / stator) * np.exp(1j * np.linspace(-0.3, 0.3, 10))
-    full = admittance(CASE, opened).toarray() + np.diag(CASE.load_pu.conj() / abs(voltage) ** 2)
+    full = admittance(CASE, opened).toarray() + np.diag(flow.load_pu.conj() / abs(voltage) ** 2)
     full[at, at] += stator
     injected = np.zeros(39, complex)
     injected[at] = stator * emf

@@ -25,6 +25,7 @@ from flcgrid.learning.replay import CALM_ROWS, Replay, read_samples
 from flcgrid.learning.training import BATCH, predict, train
 from flcgrid.offline.lessons import samples_of, taught
 from flcgrid.offline.options import Control
+from flcgrid.plugins.network import coefficients_of
 from flcgrid.presets import PRESETS
 from flcgrid.realism import Realism
 
@@ -112,7 +113,7 @@ def test_an_agent_that_joins_in_mid_run_starts_without_a_jolt(grid):
 def test_training_takes_the_same_steps_as_pytorchs_adam():
     samples = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
     start = untrained_coefficients("flc-paper", 1)
-    trained, loss = train("flc-paper", start, samples, 5, 1e-3, np.random.default_rng(7))
+    trained, loss = train(model_of("flc-paper", start), samples, 5, 1e-3, np.random.default_rng(7))
 
     network, rows = ChebyKAN(start), torch.tensor(samples)
     assert loss == pytest.approx(((network(rows[:, :3]) - rows[:, 3]) ** 2).mean().item())
@@ -121,7 +122,7 @@ def test_training_takes_the_same_steps_as_pytorchs_adam():
         optimiser.zero_grad()
         ((network(rows[batch, :3]) - rows[batch, 3]) ** 2).mean().backward()
         optimiser.step()
-    for name, expected in network.coefficients().items():
+    for name, expected in coefficients_of(network).items():
         np.testing.assert_allclose(trained[name], expected, atol=1e-6)
 
 
@@ -231,7 +232,7 @@ def test_each_strategy_gives_every_sound_vote_equal_weight(tmp_path, strategy, e
     voters = Voters(
         [1, 2, 3, 4, 5, 6, 10, 90, 100, 110, *([None, np.nan] if "krum" not in strategy else [])]
     )
-    app = server_app(lambda _: not done, done.append, dropped.append)
+    app = server_app(lambda _: not done, done.append, dropped.append, pytest.fail)
     app(voters, flower_adapter.app_context(0, run_config=config))
     np.testing.assert_allclose(load_model(checkpoint).coefficients["output"], expected, rtol=1e-6)
     assert (done[0].clients, dropped) == (10, [] if "krum" in strategy else ["non_finite"])
@@ -242,7 +243,9 @@ def test_fedprox_keeps_an_update_near_its_start():
     samples = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
     start = untrained_coefficients("flc-paper", 1)
     free, held = (
-        train("flc-paper", start, samples, 50, 1e-3, np.random.default_rng(7), mu)[0]["output"]
+        train(model_of("flc-paper", start), samples, 50, 1e-3, np.random.default_rng(7), mu)[0][
+            "output"
+        ]
         for mu in (0.0, 1000.0)
     )
     assert np.abs(held - start["output"]).mean() < np.abs(free - start["output"]).mean() / 5

@@ -53,18 +53,12 @@ def test_critical_clearing_times_match_the_reference(fault, expected_ms):
 
 def test_one_machine_on_an_infinite_bus_obeys_the_equal_area_criterion():
     ones, inertia_s, power = np.ones(2), 5.0, 0.9
-    line = Branches(np.array([0]), np.array([1]), np.array([0.3j]), np.zeros(1), np.array([1 + 0j]))
-    machines = Machines(
-        ("G", "grid"),
-        np.arange(2),
-        np.array([inertia_s, 1e12]),
-        np.array([0.2, 1e-6]),
-        power * ones,
-        ones,
-    )
-    grid = ReducedGrid(
-        Case("smib", 60.0, np.array([1, 2]), 1, np.zeros(2, complex), line, machines)
-    )
+    zeros, none = np.zeros(2), np.zeros(1)
+    line = Branches(np.array([0]), np.array([1]), np.array([0.3j]), none, none, np.array([1 + 0j]))
+    dynamics = np.array([inertia_s, 1e12]), np.array([0.2, 1e-6]), zeros
+    machines = Machines(("G", "grid"), np.arange(2), *dynamics, power * ones, ones)
+    buses = np.array([1, 2]), 1, ones > 0, ones, zeros, np.zeros((3, 2), complex), zeros
+    grid = ReducedGrid(Case("smib", 60.0, *buses, line, machines))
     start = grid.rest_angle_rad[0] - grid.rest_angle_rad[1]
     critical_rad = math.acos((math.pi - 2 * start) * math.sin(start) - math.cos(start))
     critical_s = math.sqrt(4 * inertia_s * (critical_rad - start) / (2 * math.pi * 60 * power))

@@ -95,7 +95,7 @@ def test_a_shorter_duration_drops_later_events(scenario_from):
         ("control = 3", "control should be a table, not 3."),
         ("events = [1]", "event 1: it should be a table"),
         ("[control]\ndeadline_s = 0.02", "[control]: deadline_s is 0.02, but must be less than"),
-        ('[control]\nfallback = "cpfl"', "[control]: fallback should be 'none', 'dpfl'"),
+        ('[control]\nfallback = "cpfl"', "[control]: there is no fallback 'cpfl'"),
         ("[agents.agent-11]", "there is no 'agent-11'"),
         ('[agents.agent-1]\nfallback = "flc-paper"', "a run trains one model"),
         ("[recurring]\nevery_s = 3", "must reclose before the next fault"),

@@ -13,6 +13,7 @@ from flcgrid.report.finish import finish
 from flcgrid.report.run import Run
 from flcgrid.report.tally import extend_stretches
 from flcgrid.report.traces import Traces
+from flcgrid.scenario.inputs import inputs_of
 from flcgrid.wire.grid_pb2 import Command
 from flcgrid.wire.telemetry_pb2 import PlantRow
 
@@ -21,7 +22,7 @@ from flcgrid.wire.telemetry_pb2 import PlantRow
 def record(tmp_path, scenario_from):
     def write(events, frames=range(100), silent=(), name="run", text="rate = 10"):
         scenario, folder = scenario_from(text), RunFolder(tmp_path / name)
-        folder.create(scenario)
+        folder.create(inputs_of(scenario))
         table, attacks = FrameTable(folder.frames), Timeline(scenario, print)
         for frame in frames:
             rows = [PlantRow(frame=frame, t_s=frame / 10, agent=a) for a in scenario.agent_names]

@@ -24,7 +24,7 @@ function unpack(state, machines) {
   };
   state.modes = machines.map(({ agent }, i) => {
     if (agent in state.down || Number.isNaN(state.curve("latency", i).at(-1))) return "down";
-    return state.curve("mode", i).findLast((x) => !Number.isNaN(x)) ? "flc" : "cpfl";
+    return state.curve("alone", i).slice(-3).every(Boolean) ? "flc" : "cpfl";
   });
   return state;
 }

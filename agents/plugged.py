@@ -1,0 +1,58 @@
+"""The user's controller and detector in one agent. Where one gives nothing, ours acts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from flcgrid.control.estimator import Estimates
+from flcgrid.kernels.control import Machine
+from flcgrid.kernels.estimates import Estimate, Reading
+from flcgrid.plugins.controller import controller_for
+from flcgrid.plugins.load import load
+from flcgrid.plugins.names import is_plugin
+from flcgrid.plugins.watched import Limit, Watched
+from flcgrid.service.context import Service
+
+
+def watched(service: Service, name: str, instead: str) -> Watched:
+    def tell(_: int, cause: str) -> None:
+        message = f"{name} is given up, because {cause}: falling back on {instead}"
+        service.event("fallback", message, plugin=name, cause=cause)
+
+    scenario = service.scenario
+    return Watched(Limit(scenario.control.deadline_s, not scenario.lockstep), tell)
+
+
+class Plugged:
+    def __init__(self, service: Service, machine: Machine) -> None:
+        scenario, self._parts = service.scenario, list[tuple[Watched, Callable[[], Any]]]()
+        self._controller = self._detector = None
+        if is_plugin(name := scenario.local_controller(service.name)):
+            self._controller = watched(service, name, scenario.built_in(service.name))
+            self._parts.append((self._controller, partial(controller_for, name, machine)))
+        if detector := scenario.control.detector:
+            self._detector = watched(service, detector, "the built-in detector")
+            self._parts.append((self._detector, lambda: load(detector)(machine).suspect))
+        self.forget()
+
+    def forget(self) -> None:
+        for part, maker in self._parts:
+            part.make(0, maker)
+
+    def command(self, reading: Reading, estimates: Estimates, otherwise: float) -> float:
+        if not self._controller:
+            return otherwise
+        return self._controller([(0, (reading, _shown(estimates)))]).get(0, otherwise)
+
+    def suspect(
+        self, answer_pu: float, reading: Reading, estimates: Estimates, otherwise: bool
+    ) -> bool:
+        if not self._detector:
+            return otherwise
+        return bool(
+            self._detector([(0, (answer_pu, reading, _shown(estimates)))]).get(0, otherwise)
+        )
+
+
+def _shown(each: Estimates) -> Estimate:
+    return Estimate(each.observer_pu, each.terminal_pu, each.learned_pu, each.scale_pu)

@@ -1,0 +1,38 @@
+"""Runs this agent's client app on a stock SuperNode."""
+
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+import tomli_w
+from cryptography.hazmat.primitives import serialization as forms
+
+from flcgrid.learning.stock_flower import start, write_secrets
+from flcgrid.service.settings import Settings
+
+from .state import READY_FILE, node_config
+
+
+def serve(name: str, state: Path, settings: Settings) -> NoReturn:
+    (home := state / "flower").mkdir(exist_ok=True)
+    (config := home / "node.toml").write_text(
+        tomli_w.dumps(node_config(settings.scenario, name, state))
+    )
+    security: list[object] = ["--insecure"]
+    if keys := settings.gate(name).keys:
+        authority, _, key = write_secrets(keys, home)
+        secret = forms.load_pem_private_key(key.read_bytes(), None)
+        key.write_bytes(
+            secret.private_bytes(
+                forms.Encoding.PEM, forms.PrivateFormat.OpenSSH, forms.NoEncryption()
+            )
+        )
+        security = ["--root-certificates", authority, "--auth-supernode-private-key", key]
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    own = "--superlink", settings.addresses.fl_server, "--node-config", config, "--port", port
+    (state / READY_FILE).touch()
+    while True:  # one that comes before the server has registered it is turned away
+        if start("flower-supernode", *own, *security, home=home).wait() < 0:
+            sys.exit("the SuperNode was killed")

@@ -1,0 +1,1 @@
+"""Reads the grid files of MATPOWER and PSS/E, and machine data for them."""

@@ -1,0 +1,63 @@
+"""A user's PyTorch module, in the ChebyKAN's place."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from flcgrid.arrays import FloatArray
+from flcgrid.errors import InputError
+from flcgrid.learning.model import MAX_BYTES, Coefficients, Model, ModelCard
+from flcgrid.plugins.load import in_brief, load
+
+
+def _made(card: ModelCard) -> torch.nn.Module:
+    kind = load(card.form)
+    if not (isinstance(kind, type) and issubclass(kind, torch.nn.Module)):
+        raise InputError(f"{card.form} is no subclass of torch.nn.Module.")
+    return kind(len(card.inputs))
+
+
+def coefficients_of(network: torch.nn.Module) -> Coefficients:
+    tensors = sorted(network.state_dict().items())
+    return {name: np.atleast_1d(each.numpy()).astype(np.float32) for name, each in tensors}
+
+
+def first_coefficients(card: ModelCard, seed: int) -> Coefficients:
+    torch.manual_seed(seed)
+    try:
+        network = _made(card).eval()
+        values = network(torch.zeros(2, len(card.inputs))).numel()
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{card.form} does not run: {in_brief(error)}.") from None
+    if values != 2:
+        raise InputError(f"{card.form} must give one number for each row of inputs.")
+    coefficients = coefficients_of(network)
+    if not 0 < (size := sum(each.nbytes for each in coefficients.values())) <= 0.9 * MAX_BYTES:
+        raise InputError(f"{card.form} has {size // 4:,} numbers, but may have 1 to 225,000.")
+    return coefficients
+
+
+def module_of(model: Model) -> torch.nn.Module:
+    network = _made(model.card)
+    try:
+        network.load_state_dict({k: torch.tensor(x) for k, x in model.coefficients.items()})
+    except RuntimeError as error:
+        raise InputError(f"the model does not fit {model.card.form}: {in_brief(error)}.") from None
+    return network
+
+
+def forward_of(model: Model) -> Callable[[FloatArray], float]:
+    """The output for one frame's inputs, less that at rest."""
+    network = module_of(model).eval()
+
+    def forward(inputs: FloatArray) -> float:
+        rows = np.zeros((2, inputs.size), np.float32)
+        rows[0], rows[1, -1] = inputs, inputs[-1]
+        with torch.inference_mode():
+            moving, resting = network(torch.from_numpy(rows)).flatten().tolist()
+        return float(moving - resting)
+
+    return forward

@@ -1,0 +1,27 @@
+"""All that a scenario needs in order to run, as files that can be carried elsewhere."""
+
+from pathlib import Path
+
+from flcgrid.grid.powerflow import power_flow
+from flcgrid.learning.choice import UNTRAINED
+from flcgrid.plugins.load import PLUGINS
+from flcgrid.plugins.names import is_plugin
+from flcgrid.plugins.of_scenario import plugin_files
+from flcgrid.scenario.schema import Scenario
+
+SCENARIO_FILE, START_FILE = "scenario.toml", "start.safetensors"
+
+
+def inputs_of(scenario: Scenario) -> dict[str, bytes]:
+    """By their names in one folder. What could not run is refused, before anything starts."""
+    power_flow(scenario.case)
+    files = {f"{PLUGINS}/{name}": content for name, content in plugin_files(scenario).items()}
+    files[START_FILE] = scenario.start_model().to_bytes()
+    copies: dict[str, Path | str] = {}
+    for key, path in scenario.files.items():
+        if key != "model":
+            name = copies[key] = f"grid/{path.name}"
+            files[name] = path.read_bytes()
+    if scenario.learning.model != UNTRAINED or is_plugin(scenario.learning.network):
+        copies["model"] = START_FILE
+    return {SCENARIO_FILE: scenario.with_files(copies).to_toml().encode()} | files

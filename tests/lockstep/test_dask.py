@@ -1,0 +1,41 @@
+"""A sweep on real Dask workers."""
+
+import json
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from distributed import Client, LocalCluster
+from testbed import EXAMPLES, FLCGRID, wait_for
+
+
+def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(tmp_path):
+    # The workers have neither the plug-in nor the folder that it is named from.
+    sweep = [FLCGRID, "sweep", "--json", "--controller", "own_controller:Damper", "--duration", "3"]
+    sweep += ["--noise", "0.001", "--deadline", "1"]
+    quiet = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with ExitStack() as stack:
+        cluster = stack.enter_context(LocalCluster(n_workers=0, protocol="tcp", **quiet))
+        address, workers = cluster.scheduler_address, []
+        for name in "ab":
+            command = [Path(sys.executable).with_name("dask"), "worker", address, "--name", name]
+            command += ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
+            workers.append(stack.enter_context(subprocess.Popen(command, cwd=tmp_path)))
+            stack.callback(workers[-1].kill)
+        stack.enter_context(Client(cluster)).wait_for_workers(2)
+        remote = subprocess.Popen([*sweep, "--dask", address], cwd=EXAMPLES, stdout=subprocess.PIPE)
+
+        def in_the_middle():
+            (first,) = (x for x in list(cluster.scheduler.workers.values()) if x.name == "a")
+            return first.processing and first.has_what
+
+        wait_for(in_the_middle)
+        workers[0].kill()
+        rows = json.loads(remote.communicate()[0])["cases"]
+    assert len(rows) == 70
+    assert rows == json.loads(subprocess.check_output(sweep, cwd=EXAMPLES))["cases"]

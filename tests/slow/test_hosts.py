@@ -1,0 +1,143 @@
+"""Services on hosts of their own: network namespaces on a bridge, and a one-node swarm."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import ExitStack
+
+import pytest
+import tomli_w
+from testbed import EXAMPLES, FLCGRID, TRIANGLE, Deployment, Results, act, fault, wait_for
+
+from flcgrid import roster
+
+pytestmark = pytest.mark.timeout(900)
+THREE = roster.agent_names(3)
+SCENARIO = {"duration_s": 16, "rate": 20, **TRIANGLE}
+SCENARIO["control"] = {"fallback": "own_controller:Damper"}
+SCENARIO["events"] = [fault(1, bus=5), act(3, "kill", "central") | {"for_s": 2}, fault(4, bus=6)]
+
+
+def sh(line):
+    return subprocess.check_output(line.split(), text=True)
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    shutil.copy(EXAMPLES / "own_controller.py", tmp_path)
+    (tmp_path / "own.toml").write_text(tomli_w.dumps(SCENARIO))
+    return tmp_path / "own.toml"
+
+
+def assert_ran(run):
+    summary = run.summary
+    assert (summary["status"], summary["verdict"], summary["fallbacks"]) == (
+        "finished",
+        "stable",
+        [],
+    )
+    assert all(each["confirmed"] for each in summary["events"])
+    assert sorted(run.switched("flc", 3, 4)) == sorted(run.switched("cpfl", 5, 16)) == THREE
+    assert run.events("round", clients=3)
+    assert summary["frames"]["unrecorded"] == 0
+
+
+def test_each_service_in_a_network_namespace_of_its_own(scenario, tmp_path):
+    if os.getuid() or not shutil.which("ip"):
+        pytest.skip("namespaces need root and iproute2")
+    hub, names = f"flc{uuid.uuid4().hex[:6]}", roster.service_names(3)
+    host = {name: f"10.77.0.{i}" for i, name in enumerate(names, 1)}
+    owners = {"MONITOR": "monitor", "PLANT": "plant", "BEACON": "plant"}
+    owners |= {"CENTRAL": "central", "FL_SERVER": "fl-server"}
+    shared = {
+        f"FLCGRID_{k}_ADDRESS": f"{host[x]}:{9000 + i}" for i, (k, x) in enumerate(owners.items())
+    }
+    shared |= {"FLCGRID_SCENARIO": str(scenario), "FLCGRID_RUNS": str(tmp_path / "runs")}
+    sh(f"{FLCGRID} keys {tmp_path}/keys {scenario}")
+    with ExitStack() as stack:
+        for space in (hub, *(f"{hub}-{name}" for name in names)):
+            sh(f"ip netns add {space}")
+            stack.callback(sh, f"ip netns delete {space}")
+        sh(f"ip -n {hub} link add switch up type bridge")
+        services = []
+        for name in names:
+            space, own = f"{hub}-{name}", tmp_path / name
+            sh(f"ip -n {hub} link add {name} up master switch type veth peer eth0 netns {space}")
+            for command in (
+                f"address add {host[name]}/24 dev eth0",
+                "link set eth0 up",
+                "link set lo up",
+            ):
+                sh(f"ip -n {space} {command}")
+            shutil.copytree(tmp_path / "keys" / name, own / name)
+            alone = {
+                "FLCGRID_BIND": host[name],
+                "FLCGRID_KEYS": own,
+                "FLCGRID_STATE": own / "state",
+            }
+            keeper = [
+                "ip",
+                "netns",
+                "exec",
+                space,
+                sys.executable,
+                "-P",
+                "-m",
+                "flcgrid.keeper",
+                name,
+            ]
+            services.append(
+                stack.enter_context(subprocess.Popen(keeper, env=os.environ | shared | alone))
+            )
+            stack.callback(services[-1].terminate)
+        assert [each.wait(200) for each in services] == [0] * 7
+    assert_ran(Results(next(tmp_path.glob("runs/*"))))
+
+
+def test_a_deployment_of_another_grid_runs_under_compose(client, scenario, tmp_path):
+    sh(f"{FLCGRID} compose {scenario} --out {tmp_path}/deployment")
+    deployment = Deployment(tmp_path / "deployment")
+    try:
+        deployment.compose("up", "--no-build")
+    finally:
+        deployment.compose("down", "--volumes", "--timeout", "1")
+    assert_ran(Results(next(tmp_path.glob("deployment/runs/*"))))
+
+
+def test_a_stack_runs_on_a_swarm_of_one_node(client, scenario, tmp_path):
+    if client.info()["Swarm"]["LocalNodeState"] != "inactive":
+        pytest.skip("this engine is in a swarm that is not the test's")
+    name = f"flcgridtest{uuid.uuid4().hex[:8]}"
+    sh(f"{FLCGRID} compose {scenario} --swarm --out {tmp_path}/stack")
+
+    def remove_volumes():
+        for volume in client.volumes.list(filters={"label": f"com.docker.stack.namespace={name}"}):
+            wait_for(
+                lambda volume=volume: (
+                    not client.containers.list(True, filters={"volume": volume.name})
+                )
+            )
+            volume.remove()
+
+    with ExitStack() as stack:
+        sh("docker swarm init --advertise-addr 127.0.0.1 --listen-addr 127.0.0.1")
+        stack.callback(remove_volumes)
+        stack.callback(sh, "docker swarm leave --force")
+        sh(
+            f"docker stack deploy --detach=true --resolve-image never -c {tmp_path}/stack/stack.yml {name}"
+        )
+
+        def ended():
+            time.sleep(2)
+            tasks = sh(f"docker stack ps --no-trunc --format json {name}").splitlines()
+            assert not [task for task in map(json.loads, tasks) if task["Error"]]
+            return sum('"CurrentState":"Complete' in task for task in tasks) == 7
+
+        wait_for(ended, 400)
+        monitor = client.containers.list(all=True, filters={"name": f"{name}_monitor"})[0]
+        sh(f"docker cp {monitor.id}:/runs {tmp_path}/runs")
+    assert_ran(Results(next(tmp_path.glob("runs/*"))))
