@@ -127,9 +127,7 @@ def test_a_stack_runs_on_a_swarm_of_one_node(client, scenario, tmp_path):
         sh("docker swarm init --advertise-addr 127.0.0.1 --listen-addr 127.0.0.1")
         stack.callback(remove_volumes)
         stack.callback(sh, "docker swarm leave --force")
-        sh(
-            f"docker stack deploy --detach=true --resolve-image never -c {tmp_path}/stack/stack.yml {name}"
-        )
+        sh(f"docker stack deploy --resolve-image never -c {tmp_path}/stack/stack.yml {name}")
 
         def ended():
             time.sleep(2)
