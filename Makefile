@@ -12,9 +12,9 @@ install: .venv/.installed
 test: lint
 	$(BIN)/pytest
 
-# Swarm, network namespaces, SuperLink and packaging, which take too long for every change.
+# Swarm, namespaces, SuperLink, packaging and the longest runs, which take too long for every change.
 test-slow: install
-	$(BIN)/pytest tests/slow
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

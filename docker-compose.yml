@@ -23,6 +23,7 @@ x-service: &service
   init: true  # reaps the trainer of an agent that its keeper has killed
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  logging: {driver: json-file, options: {max-size: 10m, max-file: "2"}}
   networks: [testbed]
   # A dead peer's name must fail quickly, and not be asked of a resolver outside.
   dns: 127.0.0.1

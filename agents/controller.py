@@ -3,7 +3,10 @@
 from flcgrid.control.estimator import Estimates
 from flcgrid.kernels.control import Machine, storage_command
 from flcgrid.kernels.estimates import Reading
+from flcgrid.kernels.jit import interpreted
 from flcgrid.wire.grid_pb2 import PmuFrame
+
+_storage_command = interpreted(storage_command)
 
 
 def reading_of(frame: PmuFrame, rate: float) -> Reading:
@@ -51,4 +54,4 @@ class Controller:
         return self._held_pu
 
     def _law(self, accelerating_pu: float, frame: PmuFrame) -> float:
-        return storage_command(accelerating_pu, frame.speed_pu, frame.angle_rad, self._machine)
+        return _storage_command(accelerating_pu, frame.speed_pu, frame.angle_rad, self._machine)

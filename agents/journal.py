@@ -1,6 +1,7 @@
 """Turns what the control loop saw into table rows and the trainer's feed, off the control path."""
 
 import math
+import struct
 import threading
 from collections import deque
 from typing import NamedTuple
@@ -8,14 +9,17 @@ from typing import NamedTuple
 from flcgrid.control.detector import Quarantine
 from flcgrid.control.estimator import Estimates
 from flcgrid.learning.labels import Answer, Question
+from flcgrid.record.rows import AGENT_ROW, MOST_INPUTS
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import PmuFrame
-from flcgrid.wire.telemetry_pb2 import AgentRow
 
 from .learner import Learner
 
 PATIENCE_S = 0.5  # a row waits this long for a late answer before it is reported
+_OF_ANSWER = struct.Struct("<4d")  # the end of an `AGENT_ROW`
+_OF_FRAME = struct.Struct(f"<{(AGENT_ROW.itemsize - _OF_ANSWER.size) // 8}d")
+_NO_ANSWER = _OF_ANSWER.pack(*[math.nan] * 4)
 
 
 class Handled(NamedTuple):
@@ -37,7 +41,7 @@ class Journal:
         self._service, self._learner, scenario = service, learner, service.scenario
         self._quarantine = Quarantine[Answer](held_frames, scenario.control.recovery_frames)
         self._notes: deque[tuple[Handled, float, list[Answered]]] = deque()
-        self._unanswered: dict[int, tuple[AgentRow, float]] = {}  # with the time of asking
+        self._unanswered: dict[int, tuple[bytes, float]] = {}  # with the time of asking
         self._newest = 0
         self._lock = threading.Lock()
         if not scenario.lockstep:
@@ -58,25 +62,26 @@ class Journal:
                     self._on_answer(*each)
             oldest = self._newest - patience_s * self._service.scenario.rate
             while self._unanswered and (frame := next(iter(self._unanswered))) < oldest:
-                self._service.agent_rows.append(self._unanswered.pop(frame)[0])
+                self._service.rows.append(self._unanswered.pop(frame)[0] + _NO_ANSWER)
 
     def _on_frame(
         self, frame: PmuFrame, estimates: Estimates, mode: str, asked_s: float, commanded_s: float
     ) -> None:
         inputs = tuple(estimates.inputs.tolist())
-        row = AgentRow(
-            frame=frame.frame,
-            mode=AgentRow.CPFL if mode == "cpfl" else AgentRow.FLC,
-            received_delta_rad=frame.angle_rad,
-            received_omega_pu=frame.speed_pu,
-            pa_observer_pu=estimates.observer_pu,
-            pa_terminal_pu=estimates.terminal_pu,
-            pa_model_pu=estimates.learned_pu,
-            pa_untrained_pu=estimates.untrained_pu,
-            model_version=estimates.model_version,
-            model_inputs=inputs,
-            model_scale_pu=estimates.scale_pu,
-            agent_ms=1000 * (commanded_s - asked_s),
+        row = _OF_FRAME.pack(
+            frame.frame,
+            mode != "cpfl",
+            frame.angle_rad,
+            frame.speed_pu,
+            estimates.observer_pu,
+            estimates.terminal_pu,
+            estimates.learned_pu,
+            estimates.untrained_pu,
+            estimates.model_version,
+            estimates.scale_pu,
+            1000 * (commanded_s - asked_s),
+            *inputs,
+            *(0.0,) * (MOST_INPUTS - len(inputs)),
         )
         self._unanswered[frame.frame], self._newest = (row, asked_s), frame.frame
         question = Question(
@@ -92,6 +97,7 @@ class Journal:
             self._learner.answer(trusted)
         if answer.frame in self._unanswered:
             row, asked_s = self._unanswered.pop(answer.frame)
-            row.pa_central_pu, row.query_ms = answer.accelerating_pu, 1000 * (arrived_s - asked_s)
-            row.centre_ms, row.lie_score_pm = answer.held_ms, score_pm
-            self._service.agent_rows.append(row)
+            times_ms = 1000 * (arrived_s - asked_s), answer.held_ms
+            self._service.rows.append(
+                row + _OF_ANSWER.pack(label.accelerating_pu, *times_ms, score_pm)
+            )

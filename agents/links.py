@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import partial
 
 from flcgrid import roster
+from flcgrid.agenda import Agenda
 from flcgrid.links.plant import PeerEnd
-from flcgrid.links.shaper import Agenda, DelayLine
+from flcgrid.links.shaper import DelayLine
 from flcgrid.links.stream import ASK, ClientStream
 from flcgrid.service.context import Service
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
@@ -22,6 +23,7 @@ class Links(ABC):
 
     def __init__(self, service: Service) -> None:
         self._service, self._meter = service, service.meters["pa_query"]
+        self._rate = service.scenario.rate
         self._up = service.shaper(service.name, roster.CENTRAL, "pa_query")
         self._down = service.shaper(roster.CENTRAL, service.name, "pa_query")
 
@@ -47,10 +49,10 @@ class Links(ABC):
     def command(self, command: Command) -> None: ...
 
     def _arrival_s(self, message: PaQuery | PaAnswer, sent_s: float) -> float:
-        shaper = self._up if isinstance(message, PaQuery) else self._down
-        t_s, size = message.frame / self._service.scenario.rate, message.ByteSize()
+        shaper = self._up if type(message) is PaQuery else self._down
+        t_s, size = (frame := message.frame) / self._rate, message.ByteSize()
         self._meter.count(size)
-        return shaper.arrival_s(message.frame, t_s, sent_s, size)
+        return shaper.arrival_s(frame, t_s, sent_s, size)
 
 
 class RealTimeLinks(Links):
@@ -58,8 +60,9 @@ class RealTimeLinks(Links):
         super().__init__(service)
         addresses = service.settings.addresses
         self._plant = PeerEnd(addresses.plant, service.gate, PmuFrame)
-        self._outward, self._inward = DelayLine(), DelayLine()
         self._centre = ClientStream(addresses.central, ASK, service.gate, PaAnswer)
+        self._outward = DelayLine[PaQuery](self._centre.send)
+        self._inward = DelayLine(self._centre.deliver)
         self._centre.on_arrival = self._on_answer
 
     def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
@@ -78,11 +81,11 @@ class RealTimeLinks(Links):
     def ask(self, query: PaQuery) -> None:
         if self._centre.connected:
             leaves_s = self._arrival_s(query, time.monotonic())
-            self._outward.run_at(leaves_s, partial(self._centre.send, query))
+            self._outward.put(leaves_s, query)
 
     def _on_answer(self, answer: PaAnswer) -> None:
         arrives_s = self._arrival_s(answer, time.monotonic())
-        self._inward.run_at(arrives_s, partial(self._centre.deliver, answer))
+        self._inward.put(arrives_s, answer)
 
     def answer(self, until_s: float) -> tuple[PaAnswer, float] | None:
         return self._centre.receive(until_s)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flcgrid.arrays import FloatArray
 from flcgrid.grid.network import Topology
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.wire.central_pb2 import PaAnswer
@@ -14,7 +13,7 @@ from flcgrid.wire.grid_pb2 import Breakers
 
 @dataclass
 class _Frame:
-    angle_rad: FloatArray  # NaN until its agent has asked
+    angle_rad: list[float]  # NaN until its agent has asked
     missing: int
     asked_s: list[float]
     breakers: Breakers | None = None
@@ -39,8 +38,9 @@ class Gatherer:
 
     def breakers(self, message: Breakers) -> list[PaAnswer]:
         self.newest = message.frame
-        for stale in [frame for frame in self._frames if not self._in_window(frame)]:
-            del self._frames[stale]
+        # Frames stay open while an angle is missing. Looking at them all each time would be slow.
+        if len(self._frames) > 2 * self._window + 1:
+            self._frames = {k: entry for k, entry in self._frames.items() if self._in_window(k)}
         self._frame(message.frame).breakers = message
         return self._answers(message.frame)
 
@@ -71,7 +71,7 @@ class Gatherer:
     def _frame(self, frame: int) -> _Frame:
         if frame not in self._frames:
             size = self._grid.mechanical_pu.size
-            self._frames[frame] = _Frame(np.full(size, np.nan), size, [0.0] * size)
+            self._frames[frame] = _Frame([math.nan] * size, size, [0.0] * size)
         return self._frames[frame]
 
     def _answers(self, frame: int) -> list[PaAnswer]:
@@ -85,7 +85,9 @@ class Gatherer:
             open_branches=frozenset(entry.breakers.open_branches),
             loads=tuple((load.bus, load.power_pu) for load in entry.breakers.loads),
         )
-        power = self._grid.mechanical_pu - self._grid.electrical_pu(entry.angle_rad, topology)
+        power = self._grid.mechanical_pu - self._grid.electrical_pu(
+            np.array(entry.angle_rad), topology
+        )
         switchings = entry.breakers.switchings
         return [
             PaAnswer(frame=frame, accelerating_pu=pa, switchings=switchings)

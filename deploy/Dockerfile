@@ -15,11 +15,6 @@ RUN python3 -m venv /tmp/bootstrap \
 ENV PATH=/opt/flcgrid/bin:$PATH \
     XDG_CACHE_HOME=/var/cache/flcgrid \
     MPLCONFIGDIR=/var/cache/flcgrid/matplotlib \
-    OMP_NUM_THREADS=1 \
-    OPENBLAS_NUM_THREADS=1 \
-    GRPC_DNS_RESOLVER=native \
-    GRPC_ENABLE_FORK_SUPPORT=0 \
-    GRPC_VERBOSITY=NONE \
     FLCGRID_BIND=0.0.0.0 \
     FLCGRID_KEYS=/keys \
     FLCGRID_STATE=/var/lib/flcgrid \

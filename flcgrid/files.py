@@ -7,6 +7,8 @@ from pathlib import Path
 
 from flcgrid.errors import InputError
 
+LEAST_FREE_FILES = 1000
+
 
 def replace_file(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, never a part."""
@@ -20,6 +22,20 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
+
+
+def lack_of_room(folder: Path, keep_free_mb: float) -> str | None:
+    nearest = next(
+        each for each in (folder.absolute(), *folder.absolute().parents) if each.exists()
+    )
+    disk = os.statvfs(nearest)
+    free_mb = disk.f_bavail * disk.f_frsize / 1e6
+    if disk.f_files and disk.f_favail < LEAST_FREE_FILES:
+        return f"the disk of {folder} has room for only {disk.f_favail} more files"
+    if free_mb < keep_free_mb:
+        limit = f"keep_free_mb is {keep_free_mb:,.0f}"
+        return f"the disk of {folder} has {free_mb:,.0f} MB free, and {limit}"
+    return None
 
 
 def new_run_id() -> str:

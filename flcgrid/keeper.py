@@ -5,6 +5,7 @@ the Docker socket. It imports little, because there is one for every service.
 """
 
 import json
+import os
 import queue
 import signal
 import sys
@@ -18,6 +19,7 @@ from flcgrid.links.keys import keys_folder, load_keys
 from flcgrid.links.telemetry import BeaconReceiver, TelemetrySender
 from flcgrid.record.events import plain_line
 from flcgrid.roster import PLANT
+from flcgrid.service.environment import QUIET_ENVIRONMENT
 from flcgrid.wire.telemetry_pb2 import Beacon, Telemetry
 
 STOP_S = 600.0  # the monitor writes the report as it stops
@@ -77,7 +79,7 @@ class Keeper:
         if isinstance(news, Exited):
             return None if news.asked else news.status
         if isinstance(news, dict) and news["kind"] == "stop":
-            self._service.submit(lambda: self._service.stop(STOP_S)).result()
+            self._service.submit(lambda: self._service.stop(STOP_S), self._time).result()
             return 0
         if isinstance(news, dict):
             print(plain_line(news), flush=True)
@@ -90,4 +92,5 @@ class Keeper:
 
 
 if __name__ == "__main__":
+    os.environ.update(QUIET_ENVIRONMENT)
     sys.exit(Keeper(sys.argv[1]).run())

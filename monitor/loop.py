@@ -7,21 +7,26 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import flcgrid
 from flcgrid import roster
 from flcgrid.attacks.timeline import Timeline
-from flcgrid.files import replace_file
+from flcgrid.files import lack_of_room, replace_file
+from flcgrid.links.plant import PeerEnd
 from flcgrid.links.telemetry import TelemetryReceiver
 from flcgrid.record.events import EventReader, parse_event
 from flcgrid.record.folder import RunFolder
 from flcgrid.record.outages import Outages
 from flcgrid.record.provenance import provenance
+from flcgrid.record.rows import AGENT_ROW, PLANT_ROW
 from flcgrid.scenario.events import Event
 from flcgrid.scenario.inputs import inputs_of
 from flcgrid.scenario.load import read_event
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
-from flcgrid.service.pacer import between_frames
+from flcgrid.service.pacer import between_frames, until_quiet_s
+from flcgrid.wire.grid_pb2 import Hello, ToPlant
 from flcgrid.wire.telemetry_pb2 import Telemetry
 
 from .console.board import Board
@@ -30,6 +35,7 @@ from .frames import FrameTable
 from .liveness import Liveness
 
 WRITE_EVERY_S = 1.0
+REMEMBERED_S = 3600.0  # outages, for the labels of rows that are yet to be written
 READ_EVERY_S = 0.1  # the run's events
 LAST_WORDS_S = 2.0  # how long to wait, at the end, for the other services' last reports
 
@@ -64,11 +70,14 @@ class Monitor:
         self._service, self._link, self._folder, self._board = service, link, folder, board
         # `flcgrid up` logs the events and writes the report itself, so both survive our death.
         self._alone = not service.settings.supervised
-        self._table = FrameTable(folder.frames)
+        self._table = FrameTable(folder.frames, service.scenario)
+        self._machines = {name: i for i, name in enumerate(service.scenario.agent_names)}
+        self._names = set(service.scenario.service_names)
         self._liveness = Liveness(time.monotonic(), service.scenario.lockstep)
         self._events, self._outages = EventReader(folder.events), Outages()
         # Our own, because the service's forgets attacks soon after they end.
         self._attacks, self._ordered = Timeline(service.scenario, service.event), dict[int, Event]()
+        self._plant: PeerEnd[Hello] | None = None  # once it has been told to stop
         self._usage: dict[str, Any] = folder.read_usage()
 
     def run(self) -> None:
@@ -76,14 +85,15 @@ class Monitor:
         while not service.stopping.is_set():
             self._listen()
             service.healthy()
-            for name in self._liveness.newly_silent(time.monotonic()):
-                self._on_silence(name)
             if time.monotonic() > read_s:
+                for name in self._liveness.newly_silent(time.monotonic()):
+                    self._on_silence(name)
                 self._read_events()
                 read_s = time.monotonic() + READ_EVERY_S
             if time.monotonic() > write_s:
                 with between_frames(service.time, service.scenario.rate):
                     self._write(time.monotonic())
+                self._watch_the_disk()
                 write_s = time.monotonic() + WRITE_EVERY_S
         give_up_s = time.monotonic() + LAST_WORDS_S
         self._listen()
@@ -93,12 +103,13 @@ class Monitor:
 
     def _listen(self) -> None:
         for report in self._link.receive(timeout_s=0.2):
+            time.sleep(until_quiet_s(self._service.time, self._service.scenario.rate))
             if report.run_id == self._service.run_id:
                 self._file(report)
 
     def _file(self, report: Telemetry) -> None:
         name, now_s = report.service, time.monotonic()
-        if name not in self._service.scenario.service_names:
+        if name not in self._names:
             return
         for line in report.events if self._alone else ():
             if not (event := parse_event(line, name)):
@@ -110,9 +121,7 @@ class Monitor:
         if self._liveness.heard(name, report.t_s, report.last, now_s):
             self._service.event("back", f"{name} is back", report.t_s, target=name)
         self._board.report(report)
-        self._table.add(
-            name, report.plant_rows if name == roster.PLANT else (), report.agent_rows, now_s
-        )
+        self._file_rows(name, report.rows, now_s)
         self._usage[f"{name}/{report.life}"] = {
             "cpu_s": report.cpu_s,
             "memory_mb": report.memory_mb,
@@ -125,6 +134,20 @@ class Monitor:
         for version, model in sorted(report.models.items()) if name == roster.FL_SERVER else ():
             for path in (self._folder.round_model(version), self._folder.model):
                 replace_file(path, model)
+
+    def _file_rows(self, name: str, content: bytes, now_s: float) -> None:
+        if content and name == roster.PLANT:
+            frames = np.frombuffer(content, PLANT_ROW).reshape(-1, len(self._machines))
+            self._table.add_plant(frames, now_s)
+            self._board.recent.add_plant(frames)
+        elif content:
+            whole = name in self._machines and not len(content) % AGENT_ROW.itemsize
+            rows = np.frombuffer(content if whole else b"", AGENT_ROW)
+            if not (whole and (abs(rows["frame"]) < 2**53).all()):
+                return self._service.gate.drop("malformed")
+            self._table.add_agent(self._machines[name], rows, now_s)
+            self._board.recent.add_agent(self._machines[name], rows)
+        return None
 
     def _on_silence(self, name: str) -> None:
         since_s = self._liveness.heard_s[name]
@@ -145,11 +168,22 @@ class Monitor:
                 self._ordered[event["id"]] = read_event(json.dumps(event["event"]))
                 self._attacks.ordered(self._ordered)
         if events:
+            self._outages.forget_before(self._service.time.now_s() - REMEMBERED_S)
             self._board.down = {x.service: x for x in self._outages.all() if math.isinf(x.to_s)}
 
     def _write(self, now_s: float) -> None:
         self._table.write(now_s, self._outages.all(), self._attacks)
         replace_file(self._folder.usage, json.dumps(self._usage).encode())
+
+    def _watch_the_disk(self) -> None:
+        service = self._service
+        if cause := lack_of_room(self._folder.path, service.scenario.keep_free_mb):
+            if not self._plant:
+                service.event(
+                    "failure", f"the run stops, with all of it recorded: {cause}", fatal=True
+                )
+                self._plant = PeerEnd(service.settings.addresses.plant, service.gate, Hello, False)
+            self._plant.send(ToPlant(stop=True))
 
     def _conclude(self) -> None:
         self._read_events()

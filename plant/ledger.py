@@ -1,16 +1,23 @@
 """The plant's half of the run's table: the truth at each frame, and what became of its commands."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from flcgrid.arrays import FloatArray
 from flcgrid.kernels.control import near_switching
+from flcgrid.kernels.jit import interpreted
+from flcgrid.record.rows import PLANT_ROW, Rows
 from flcgrid.wire.grid_pb2 import Command
-from flcgrid.wire.telemetry_pb2 import PlantRow
+
+_IN_FORCE, _NEAR = range(2)  # in a fate, which has the last columns of `PLANT_ROW`
+_near_switching = interpreted(near_switching)
 
 
-@dataclass
+@dataclass(slots=True)
 class Sampled:
     frame: int
     t_s: float
@@ -18,76 +25,56 @@ class Sampled:
     epoch: int
     faulted: bool
     truth: FloatArray  # δ, ω, Pu, charge and Pa, with a column for each machine
-    rows: list[PlantRow] | None = None  # made on first use, which is off the control path
-
-
-@dataclass
-class _InForce:
-    row: PlantRow
-    since_s: float
-    impulse_pu_s: float  # ∫Pa dt when the command took effect
+    fates: list[list[float] | None]  # of each machine's command, once it has come
 
 
 class Ledger:
     """Holds each frame's rows open for `hold_s`, for commands to arrive and run their course."""
 
-    def __init__(self, agents: list[str], hold_s: float) -> None:
-        self._agents, self._hold_s = agents, hold_s
+    def __init__(self, hold_s: float) -> None:
+        self._hold_s = hold_s
         self._open: dict[int, Sampled] = {}
-        self._in_force: dict[int, _InForce] = {}
-        self._switchings_s: deque[float] = deque(maxlen=4)
+        # For each machine, the command's frame, when it took effect, and ∫Pa dt then.
+        self._in_force: dict[int, tuple[Sampled, float, float]] = {}
+        self._switchings_s: deque[float] = deque(maxlen=8)
 
     def sampled(self, sampled: Sampled) -> None:
         self._open[sampled.frame] = sampled
 
     def switched(self, t_s: float) -> None:
-        self._switchings_s.append(float(t_s))
+        self._switchings_s.append(t_s)
 
-    def received(self, machine: int, command: Command, clock_s: float) -> PlantRow | None:
+    def received(self, machine: int, command: Command, clock_s: float) -> Sampled | None:
         """Note a command. None if its frame is unknown, closed or already commanded."""
-        if command.frame not in self._open:
+        sampled = self._open.get(command.frame)
+        if sampled is None or sampled.fates[machine]:
             return None
-        sampled = self._open[command.frame]
-        row = self._rows(sampled)[machine]
-        if row.HasField("command_pu"):
-            return None
-        row.command_pu, row.source = command.power_pu, command.source
-        row.latency_ms = 1000 * (clock_s - sampled.due_s)
-        return row
+        latency_ms = 1000 * (clock_s - sampled.due_s)
+        sampled.fates[machine] = [math.nan, False, command.power_pu, command.source, latency_ms]
+        return sampled
 
-    def replace(self, machine: int, row: PlantRow | None, t_s: float, impulse_pu_s: float) -> None:
-        """The command in force gives way to that of `row`, or to none."""
-        old = self._in_force.pop(machine, None)
-        if old and t_s > old.since_s:
-            old.row.pa_in_force_pu = (impulse_pu_s - old.impulse_pu_s) / (t_s - old.since_s)
-            old.row.near_switching = any(
-                near_switching(old.row.t_s, t_s, at_s) for at_s in self._switchings_s
+    def replace(self, machine: int, new: Sampled | None, t_s: float, impulse_pu_s: float) -> None:
+        """The command in force gives way to that of another frame, or to none."""
+        if (old := self._in_force.pop(machine, None)) and t_s > old[1]:
+            sampled, since_s, before_pu_s = old
+            fate = sampled.fates[machine] or []
+            fate[_IN_FORCE] = (impulse_pu_s - before_pu_s) / (t_s - since_s)
+            for at_s in reversed(self._switchings_s):
+                if at_s < t_s - 1e-9:  # if this one is long past, so are the earlier ones
+                    fate[_NEAR] = _near_switching(sampled.t_s, t_s, at_s)
+                    break
+        if new is not None:
+            self._in_force[machine] = new, t_s, impulse_pu_s
+
+    def close(self, t_s: float) -> Iterator[Rows]:
+        """The rows of each frame that is old enough at `t_s`."""
+        none = [math.nan, False, math.nan, Command.NONE, math.nan]
+        while self._open and (each := next(iter(self._open.values()))).t_s <= t_s - self._hold_s:
+            del self._open[each.frame]
+            rows = np.empty((len(each.fates), PLANT_ROW.itemsize // 8))
+            rows[:, :4], rows[:, 4:9] = (
+                (each.frame, each.t_s, each.epoch, each.faulted),
+                each.truth.T,
             )
-        if row is not None:
-            self._in_force[machine] = _InForce(row, t_s, impulse_pu_s)
-
-    def close(self, t_s: float) -> Iterator[PlantRow]:
-        """The rows that are old enough at `t_s`."""
-        while self._open and (oldest := next(iter(self._open.values()))).t_s <= t_s - self._hold_s:
-            del self._open[oldest.frame]
-            yield from self._rows(oldest)
-
-    def _rows(self, sampled: Sampled) -> list[PlantRow]:
-        if sampled.rows is None:
-            truths = zip(self._agents, sampled.truth.T.tolist(), strict=True)
-            sampled.rows = [
-                PlantRow(
-                    frame=sampled.frame,
-                    agent=agent,
-                    t_s=sampled.t_s,
-                    epoch=sampled.epoch,
-                    faulted=sampled.faulted,
-                    delta_rad=angle,
-                    omega_pu=speed,
-                    storage_pu=storage,
-                    charge=charge,
-                    pa_true_pu=accelerating,
-                )
-                for agent, (angle, speed, storage, charge, accelerating) in truths
-            ]
-        return sampled.rows
+            rows[:, 9:] = [fate or none for fate in each.fates]
+            yield rows.view(PLANT_ROW)[:, 0]

@@ -35,13 +35,13 @@ class LockstepPlant(PlantLoop):
         self._rounds = rounds
 
         centre = self._down.get(roster.CENTRAL, Turn.RUNNING)
-        for peer, message in self._sample(frame):
+        for peer, payload in self._sample(frame):
             if peer in self._down:
                 continue
             turn = Turn(frame=frame, centre=centre, round_follows=train)
             if peer == roster.CENTRAL:
                 turn.agents.extend(numbers)
-            (shaper, meter), payload = self._outward[peer], message.SerializeToString()
+            shaper, meter = self._outward[peer]
             if (arrives_s := shaper.arrival_s(frame, t_s, t_s, len(payload))) < math.inf:
                 turn.message, turn.at_s = payload, arrives_s
                 meter.count(len(payload))
@@ -93,7 +93,7 @@ class LockstepPlant(PlantLoop):
     def _wait(self, done: Callable[[str, ToPlant], bool], most_s: float = math.inf) -> None:
         give_up_s = time.monotonic() + most_s
         while not self._service.stopping.is_set() and time.monotonic() < give_up_s:
-            arrivals = self._receive(self._clock.now_s() + PERIOD_S / 2, first=True)
+            arrivals = self._receive(time.monotonic() + PERIOD_S / 2, enough=1)
             if sum(done(peer, message) for peer, message, _ in arrivals):
                 return
             self._keep_announcing()

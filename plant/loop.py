@@ -1,20 +1,18 @@
 """What the plant does in real time and in lockstep alike: it starts, streams and ends a run."""
 
 import itertools
+import math
 import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from google.protobuf.message import Message
-
 from flcgrid import roster
+from flcgrid.agenda import Agenda
 from flcgrid.errors import in_words
 from flcgrid.files import new_run_id
 from flcgrid.grid.reduction import ReducedGrid
-from flcgrid.links.clock import RealTime
 from flcgrid.links.plant import PlantEnd
-from flcgrid.links.shaper import Agenda
 from flcgrid.links.telemetry import BeaconSender
 from flcgrid.presets import PRESETS
 from flcgrid.service.context import Service
@@ -31,12 +29,10 @@ NAG_EVERY_S = 15.0
 
 class PlantLoop(ABC):
     def __init__(self, service: Service) -> None:
-        self._service, self._clock, self._scenario = service, RealTime(), service.scenario
+        self._service, self._scenario = service, service.scenario
         self._run_id = os.environ.get("FLCGRID_RUN_ID") or new_run_id()
         addresses, names = service.settings.addresses, self._scenario.agent_names
-        self._link = PlantEnd(
-            addresses.plant, service.gate, self._scenario.service_names, self._clock
-        )
+        self._link = PlantEnd(addresses.plant, service.gate, self._scenario.service_names)
         self._beacon = BeaconSender(addresses.beacon, service.gate)
         self._machines = {name: i for i, name in enumerate(names)}
         grid = ReducedGrid(self._scenario.case)
@@ -52,6 +48,7 @@ class PlantLoop(ABC):
         }
         self._inward = {name: service.shaper(name, roster.PLANT, "command") for name in names}
         self._commands: Agenda[tuple[int, Command]] = Agenda()  # by their arrival
+        self._ahead: list[tuple[str, bytes]] = []  # the next frame, if it has been sampled
         self._origin_s = 0.0  # the clock's reading at the run's time zero
         self._t_s: float | None = None  # of the latest frame
 
@@ -72,35 +69,39 @@ class PlantLoop(ABC):
         beacon = Beacon(run_id=self._run_id, phase=phase, t_s=t_s, lockstep=self._scenario.lockstep)
         self._orders.fill(beacon)
         self._beacon.send(beacon)
-        self._service.plant_rows.extend(self._plant.closed_rows())
+        self._service.rows.extend(map(bytes, self._plant.closed_rows()))
         self._service.healthy()
 
-    def _receive(self, until_s: float, first: bool = False) -> Iterator[tuple[str, ToPlant, float]]:
+    def _receive(
+        self, until_s: float, enough: float = math.inf
+    ) -> Iterator[tuple[str, ToPlant, float]]:
         """Orders are dealt with here. An agent can command no storage but its own."""
-        for peer, message, clock_s in self._link.receive(until_s, first):
+        for peer, message, clock_s in self._link.receive(until_s, enough):
             body = message.WhichOneof("body")
             if body == "order" and peer in (roster.OPERATOR, roster.MONITOR):
                 receipt = self._orders.take(message.order, self._t_s)
                 self._link.send(peer, receipt.SerializeToString())
+            elif body == "stop" and peer == roster.MONITOR:
+                self._service.stopping.set()
             elif body is None:
                 self._service.gate.drop("malformed")
-            elif body == "order" or (body == "command" and peer not in self._machines):
+            elif body in ("order", "stop") or (body == "command" and peer not in self._machines):
                 self._service.gate.drop("unauthorised")
             else:
                 yield peer, message, clock_s
 
     def _gather_peers(self) -> bool:
         absent = [name for name in self._scenario.service_names if name != roster.PLANT]
-        nag_s = self._clock.now_s() + NAG_EVERY_S
+        nag_s = time.monotonic() + NAG_EVERY_S
         while absent and not self._service.stopping.is_set():
             self._announce(Beacon.WAITING, 0.0)
             if self._pmu_server:
                 self._pmu_server.tend()
-            for peer, message, _ in self._receive(self._clock.now_s() + 0.1):
+            for peer, message, _ in self._receive(time.monotonic() + 0.1):
                 outside = peer not in self._scenario.launched  # and need not know the run
                 if peer in absent and (outside or message.hello.run_id == self._run_id):
                     absent.remove(peer)
-            if absent and self._clock.now_s() > nag_s:
+            if absent and time.monotonic() > nag_s:
                 self._service.event("waiting", f"waiting for {in_words(absent)}")
                 nag_s += NAG_EVERY_S
         return not absent
@@ -113,21 +114,22 @@ class PlantLoop(ABC):
         for frame in itertools.count():
             self._t_s, end_s = frame / rate, min((frame + 1) / rate, scenario.duration_s)
             self._frame(frame, end_s)
-            if end_s == scenario.duration_s or service.stopping.is_set():
+            if end_s == scenario.duration_s or (service.stopping.is_set() and not self._ahead):
                 break
 
-        service.plant_rows.extend(self._plant.finish(end_s))
+        service.rows.extend(map(bytes, self._plant.finish(end_s)))
         self._announce(Beacon.RUNNING, end_s)
         status = "finished" if end_s == scenario.duration_s else "stopped"
         message = f"run {status}: the grid was {self._plant.verdict}"
         digest = self._plant.trajectory_sha256
         service.event("end", message, end_s, status=status, frames=frame + 1, trajectory=digest)
 
-    def _sample(self, frame: int) -> Iterator[tuple[str, Message]]:
+    def _sample(self, frame: int) -> list[tuple[str, bytes]]:
         """Each peer's message for this frame."""
         breakers, frames = self._plant.sample(frame, self._origin_s + frame / self._scenario.rate)
         self._shown = frames
-        return zip(self._outward, (breakers, *frames), strict=True)
+        messages = zip(self._outward, (breakers, *frames), strict=True)
+        return [(peer, message.SerializeToString()) for peer, message in messages]
 
     def _serve_pmus(self) -> None:
         if self._pmu_server:

@@ -98,7 +98,8 @@ class Orders:
     def fill(self, beacon: Beacon) -> None:
         """Every beacon repeats all that stands, for services that have been away."""
         self._confirm_endings(beacon.t_s)
-        over = {x.id for x in self._service.timeline.attacks if x.to_s < beacon.t_s - AHEAD_S}
+        attacks = self._service.timeline.attacks if self._standing else ()
+        over = {x.id for x in attacks if x.to_s < beacon.t_s - AHEAD_S}
         if over & self._standing.keys():
             self._standing = {k: event for k, event in self._standing.items() if k not in over}
             self._service.timeline.ordered(self._standing)

@@ -14,10 +14,10 @@ from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Lost, Simulator, Switched, Verdict
 from flcgrid.kernels.pmu import read_pmus
 from flcgrid.presets import PRESETS
+from flcgrid.record.rows import Rows
 from flcgrid.scenario.events import FaultEvent, LoadStep, StorageOut
 from flcgrid.scenario.schema import Scenario
 from flcgrid.wire.grid_pb2 import Breakers, Command, PmuFrame
-from flcgrid.wire.telemetry_pb2 import PlantRow
 
 from .faults import RecurringFaults, narrate, to_fault
 from .ledger import Ledger, Sampled
@@ -27,7 +27,7 @@ RESET_AFTER_S = 1.0  # an endless run shows a lost grid for this long
 LONGEST_LATENCY_S = 0.5  # a later command is recorded as none, unless the watchdog allows it
 
 
-@dataclass
+@dataclass(slots=True)
 class _Unit:
     """What a storage unit remembers of its latest command."""
 
@@ -46,14 +46,14 @@ class Plant:
         self._scenario, self._event, self._names = scenario, event, scenario.agent_names
         self._simulator = Simulator(grid, PRESETS[scenario.preset], scenario.realism)
         self._ledger = Ledger(
-            self._names,
             hold_s=max(2 * scenario.control.watchdog_s + 2 / scenario.rate, LONGEST_LATENCY_S)
             + scenario.realism.delay_s,
         )
         self._limits_pu = self._simulator.fleet.storage_limit_pu.copy()
+        self._outages: object = None
         self._units = [_Unit() for _ in self._names]
         self._pmus = pmu_constants(grid, scenario.realism, scenario.seed)
-        self._on_the_way: deque[tuple[float, int, PlantRow]] = deque()  # commands, by effect time
+        self._on_the_way: deque[tuple[float, int, Sampled, Command]] = deque()  # by effect time
         self._epoch = 0
         self._lost_s = math.inf
         self.verdict: Verdict = "stable"  # the first loss stands, even after a reset
@@ -86,7 +86,7 @@ class Plant:
         self._attack_grid(t_s)
 
         motion, electrical = simulator.motion, simulator.electrical_pu()
-        reading = np.tile(electrical, (4, 1))
+        reading = np.array([electrical] * 4)
         read_pmus(self._pmus, motion, simulator.history, frame, reading)
         readings = self._tampering.readings(frame, reading).T.tolist()
         frames = [
@@ -105,9 +105,11 @@ class Plant:
         truth = np.array(
             [motion.angle_rad, motion.speed_pu, motion.storage_pu, motion.charge, accelerating]
         )
-        self._ledger.sampled(
-            Sampled(frame, t_s, clock_s, self._epoch, bool(simulator.topology.faults), truth)
+        faulted, fates = (
+            bool(simulator.topology.faults),
+            list[list[float] | None]([None] * len(frames)),
         )
+        self._ledger.sampled(Sampled(frame, t_s, clock_s, self._epoch, faulted, truth, fates))
         self._digest.update(truth[:2].T.astype("<f8").tobytes(order="C"))
         topology, switchings = self._tampering.breakers(
             t_s, simulator.told, simulator.told_switchings
@@ -126,19 +128,18 @@ class Plant:
         arrives = self._tampering.command(self._names[machine], command)
         row = arrives and self._ledger.received(machine, command, clock_s)
         if row and t_s - row.t_s <= self._scenario.control.watchdog_s:
-            self._on_the_way.append((t_s + self._scenario.realism.delay_s, machine, row))
-            self._advance(t_s)
+            self._on_the_way.append((t_s + self._scenario.realism.delay_s, machine, row, command))
 
-    def closed_rows(self) -> Iterator[PlantRow]:
+    def closed_rows(self) -> Iterator[Rows]:
         return self._ledger.close(self._simulator.t_s)
 
-    def finish(self, t_s: float) -> Iterator[PlantRow]:
+    def finish(self, t_s: float) -> Iterator[Rows]:
         """Step to the run's end, and give up the rows that are still open."""
         self._advance(t_s)
         self._simulator.close_window()
         self._tell()
         for machine in range(len(self._units)):
-            self._put_in_force(machine, None)
+            self._cut_off(machine)
         return self._ledger.close(math.inf)
 
     def _attack_grid(self, t_s: float) -> None:
@@ -156,9 +157,10 @@ class Plant:
                         step.id, f"the machines' output moved by {change_pu:+.2f} pu", t_s
                     )
 
-        limits_pu = simulator.fleet.storage_limit_pu
-        limits_pu[:] = self._limits_pu
-        for attack in timeline.of_kind(StorageOut, t_s):
+        limits_pu, outages = simulator.fleet.storage_limit_pu, timeline.of_kind(StorageOut, t_s)
+        if outages is not self._outages:
+            limits_pu[:], self._outages = self._limits_pu, outages
+        for attack in outages:
             for machine in sorted(map(self._names.index, attack.agents)):
                 limits_pu[machine] = 0.0
                 if abs(simulator.command_pu[machine]) > max(
@@ -167,15 +169,15 @@ class Plant:
                     effect = f"{self._names[machine]}'s storage gave none of what it was told to"
                     timeline.confirm(attack.id, effect, t_s)
 
-    def _put_in_force(self, machine: int, row: PlantRow | None) -> None:
+    def _cut_off(self, machine: int) -> None:
         simulator = self._simulator
-        self._ledger.replace(machine, row, simulator.t_s, simulator.motion.impulse_pu_s[machine])
-        simulator.command_pu[machine] = 0.0 if row is None else row.command_pu
+        self._ledger.replace(machine, None, simulator.t_s, simulator.motion.impulse_pu_s[machine])
+        simulator.command_pu[machine] = 0.0
 
     def _watchdog(self, t_s: float) -> None:
         for machine, unit in enumerate(self._units):
             if t_s - unit.since_s > self._scenario.control.watchdog_s:
-                self._put_in_force(machine, None)
+                self._cut_off(machine)
                 self._units[machine] = _Unit(unit.frame)
                 name = self._names[machine]
                 message = f"no commands from {name}: the watchdog takes its storage to zero"
@@ -183,7 +185,7 @@ class Plant:
 
     def _reset(self) -> None:
         for machine in range(len(self._units)):
-            self._put_in_force(machine, None)
+            self._cut_off(machine)
         self._simulator.reset()
         self._tell()
         self._ledger.switched(self._simulator.t_s)
@@ -191,16 +193,19 @@ class Plant:
         self._event("reset", "the grid is reset to its operating point", self._simulator.t_s)
 
     def _advance(self, t_s: float) -> None:
+        simulator, frames, after_s = self._simulator, [], self._simulator.t_s
         while self._on_the_way and self._on_the_way[0][0] <= t_s:
-            at_s, machine, row = self._on_the_way.popleft()
-            if row.epoch == self._epoch and row.frame > self._units[machine].frame:
-                self._simulator.advance_to(at_s)
-                self._tell()
-                self._put_in_force(machine, row)
-                local = row.source == Command.LOCAL
-                self._units[machine] = _Unit(row.frame, at_s, at_s - row.t_s, local)
-        self._simulator.advance_to(t_s)
+            at_s, machine, sampled, command = self._on_the_way.popleft()
+            if sampled.epoch == self._epoch and sampled.frame > self._units[machine].frame:
+                local = command.source == Command.LOCAL
+                self._units[machine] = _Unit(sampled.frame, at_s, at_s - sampled.t_s, local)
+                simulator.coming.append((after_s := max(at_s, after_s), machine, command.power_pu))
+                frames.append(sampled)
+        simulator.advance_to(t_s)
         self._tell()
+        for sampled, (at_s, which, impulse_pu_s) in zip(frames, simulator.applied, strict=True):
+            self._ledger.replace(int(which), sampled, at_s, impulse_pu_s)
+        simulator.applied.clear()
 
     def _tell(self) -> None:
         while self._simulator.happenings:

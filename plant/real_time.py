@@ -1,59 +1,76 @@
 """Paces the plant by the clock. It never waits for a peer once frames have begun."""
 
-from flcgrid.links.shaper import Agenda
+import math
+import time
+
+from flcgrid.agenda import Agenda
 from flcgrid.links.telemetry import frames_per_beacon
 from flcgrid.service.context import Service
 from flcgrid.wire.telemetry_pb2 import Beacon
 
 from .loop import PlantLoop
 
-QUIET_PHASE = 0.5  # of a frame: by then the commands are in, and housekeeping delays nobody
+QUIET_PHASE = 0.8  # of a frame: housekeeping waits for every command, but no longer than this
 
 
 class RealTimePlant(PlantLoop):
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         self._held: Agenda[tuple[str, bytes]] = Agenda()  # on impaired links
+        self._awaited: set[str] = set()  # the agents that have not commanded this frame
 
     def _frame(self, frame: int, end_s: float) -> None:
         rate = self._scenario.rate
         if not frame:
             list(self._orders.due(0.0))
-            self._origin_s = self._clock.now_s()
+            self._origin_s = time.monotonic()
         self._publish(frame)
-        self._collect(until_s=(frame + QUIET_PHASE) / rate, frame_end_s=end_s)
+        self._collect(frame, (frame + QUIET_PHASE) / rate, end_s, early=True)
         self._serve_pmus()
         if frame % frames_per_beacon(rate) == 0:
             list(self._orders.due(frame / rate))
-            self._announce(Beacon.RUNNING, self._clock.now_s() - self._origin_s)
-        self._collect(until_s=(frame + 1) / rate, frame_end_s=end_s)
+            self._announce(Beacon.RUNNING, time.monotonic() - self._origin_s)
+        # With every command in, nothing can change the next frame, so it is made ready now.
+        settled = not self._awaited and self._commands.next_s == math.inf
+        if settled and end_s < self._scenario.duration_s and not self._service.stopping.is_set():
+            self._ahead = self._sample(frame + 1)
+        self._collect(frame, (frame + 1) / rate, end_s, early=False)
 
     def _publish(self, frame: int) -> None:
-        t_s = frame / self._scenario.rate
-        for peer, message in self._sample(frame):
-            payload, now_s = message.SerializeToString(), self._clock.now_s()
+        t_s, payloads = frame / self._scenario.rate, self._ahead or self._sample(frame)
+        now_s, self._ahead, self._awaited = time.monotonic(), [], set(self._machines)
+        self._release(now_s)
+        for peer, payload in payloads:
             leaves_s = self._outward[peer][0].arrival_s(frame, t_s, now_s, len(payload))
-            self._held.add(leaves_s, (peer, payload))
-            self._release(now_s)
+            if leaves_s <= now_s:
+                self._send(peer, payload)
+            else:
+                self._held.add(leaves_s, (peer, payload))
         # A burst to catch up would make the agents skip frames, and blame them for our stall.
-        behind_s = self._clock.now_s() - self._origin_s - t_s
+        behind_s = time.monotonic() - self._origin_s - t_s
         if behind_s > 1 / self._scenario.rate:
             self._origin_s += behind_s
             text = f"the plant stood still for {1000 * behind_s:.0f} ms"
             self._service.event("stall", text, t_s, stall_s=behind_s, quiet=behind_s < 0.25)
 
+    def _send(self, peer: str, payload: bytes) -> None:
+        if self._link.send(peer, payload):
+            self._outward[peer][1].count(len(payload))
+
     def _release(self, now_s: float) -> None:
         while self._held.next_s <= now_s:
-            peer, payload = self._held.take()[1]
-            if self._link.send(peer, payload):
-                self._outward[peer][1].count(len(payload))
+            self._send(*self._held.take()[1])
 
-    def _collect(self, until_s: float, frame_end_s: float) -> None:
+    def _collect(self, frame: int, until_s: float, frame_end_s: float, early: bool) -> None:
+        """If `early`, it returns as soon as every agent has commanded the frame."""
+        due_s = self._origin_s + until_s
         while True:
-            wake_s = min(self._origin_s + until_s, self._held.next_s)
-            for peer, message, clock_s in self._receive(wake_s):
+            enough = len(self._awaited) if early else math.inf
+            for peer, message, clock_s in self._receive(min(due_s, self._held.next_s), enough):
                 if message.HasField("command"):
                     self._commanded(peer, message, clock_s)
-            self._release(now_s := self._clock.now_s())
-            if wake_s == self._origin_s + until_s:
+                    if message.command.frame == frame:
+                        self._awaited.discard(peer)
+            self._release(now_s := time.monotonic())
+            if now_s >= due_s or (early and not self._awaited):
                 return self._apply_commands(now_s, frame_end_s)

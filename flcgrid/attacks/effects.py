@@ -9,7 +9,7 @@ from flcgrid.record.events import Event as Line
 class Effects:
     def __init__(self, lines: Iterable[Line] = ()) -> None:
         self._first: dict[object, Line] = {}
-        self._ready: defaultdict[str, list[Line]] = defaultdict(list)
+        self._ready_s: defaultdict[str, float] = defaultdict(lambda: -1.0)  # the latest
         self.add(lines)
 
     def add(self, lines: Iterable[Line]) -> None:
@@ -22,12 +22,13 @@ class Effects:
                 case "action" if line.get("confirmed", True):
                     self._first[line["action"], line["at_s"], line["target"]] = line
                 case "ready":
-                    self._ready[line["service"]].append(line)
+                    self._ready_s[line["service"]] = max(
+                        line["t_s"], self._ready_s[line["service"]]
+                    )
 
     def of(self, number: int, event: dict[str, object]) -> Line | None:
         where = event.get("target", event.get("bus"))
         seen = self._first.get(number) or self._first.get((event["action"], event["at_s"], where))
         if seen and event["action"] == "restart":  # only the service's return proves it
-            back = any(each["t_s"] >= seen["t_s"] for each in self._ready[str(where)])
-            return seen if back else None
+            return seen if self._ready_s[str(where)] >= seen["t_s"] else None
         return seen

@@ -1,10 +1,16 @@
 """Which attacks are in force when. Every service keeps one, and carries out its own part."""
 
 import math
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from flcgrid.arrays import FloatArray
 from flcgrid.attacks.targets import Direction, agents_in, links_in
 from flcgrid.scenario.events import (
     Cut,
@@ -53,39 +59,56 @@ def ends(end: End, event: LastingEvent) -> bool:
     return same and event.at_s < end.at_s
 
 
+class _All(NamedTuple):
+    attacks: list[Attack[LastingEvent]]
+    spans_s: FloatArray
+    changes_s: list[float]
+
+
 class Timeline:
     """Any thread may use it."""
 
     def __init__(self, scenario: Scenario, event: Callable[..., None]) -> None:
         self._planned, self._agents = dict(enumerate(scenario.events, 1)), scenario.agent_names
         self._event, self._confirmed = event, set[int]()
+        self._by_kind: dict[type, tuple[object, list[Attack[Any]]]] = {}
         self.ordered({})
 
     def ordered(self, by_hand: dict[int, Event]) -> None:
         """All the events that are not the scenario's."""
         events = self._planned | by_hand
         endings = [each for each in events.values() if isinstance(each, End)]
+        endings.sort(key=lambda each: each.at_s)
+        by_target = defaultdict(list)
+        for each in endings:
+            by_target[each.target.replace(" ", "")].append(each.at_s)
         attacks: list[Attack[LastingEvent]] = []
         for number, event in events.items():
             if isinstance(event, Lasting):
-                ended_s = (each.at_s for each in endings if ends(each, event))
-                to_s = min([event.at_s + (event.for_s or math.inf), *ended_s])
+                ends_s = (by_target.get(x, []) for x in ("*", target_of(event).replace(" ", "")))
+                first_s = (x[i] for x in ends_s if (i := bisect(x, event.at_s)) < len(x))
+                to_s = min([event.at_s + (event.for_s or math.inf), *first_s])
                 attacks.append(Attack(number, event, to_s, self._agents))
+        spans_s = np.array([(each.event.at_s, each.to_s) for each in attacks]).reshape(-1, 2)
         self.attacks = attacks
-        self._known = attacks, math.inf, math.inf, attacks
+        self._all = _All(attacks, spans_s, [-math.inf, *sorted(spans_s.ravel().tolist()), math.inf])
+        self._known = self._all, math.inf, math.inf, attacks
 
     def in_force(self, t_s: float) -> list[Attack[LastingEvent]]:
-        (of, from_s, to_s, found), attacks, t_s = self._known, self.attacks, t_s + EARLY_S
-        if of is not attacks or not from_s <= t_s < to_s:
-            changes_s = [time_s for each in attacks for time_s in (each.event.at_s, each.to_s)]
-            from_s = max((each for each in changes_s if each <= t_s), default=-math.inf)
-            to_s = min((each for each in changes_s if each > t_s), default=math.inf)
-            found = [each for each in attacks if each.event.at_s <= t_s < each.to_s]
-            self._known = attacks, from_s, to_s, found
+        (of, from_s, to_s, found), now, t_s = self._known, self._all, t_s + EARLY_S
+        if of is not now or not from_s <= t_s < to_s:
+            after = bisect(now.changes_s, t_s)
+            begun, over = (now.spans_s <= t_s).T
+            found = [now.attacks[i] for i in np.flatnonzero(begun & ~over)]
+            self._known = now, now.changes_s[after - 1], now.changes_s[after], found
         return found
 
     def of_kind[E: LastingEvent](self, kind: type[E], t_s: float) -> list[Attack[E]]:
-        return [each for each in self.in_force(t_s) if isinstance(each.event, kind)]  # type: ignore[misc]
+        """The same list for as long as nothing changes."""
+        found = self.in_force(t_s)
+        if (known := self._by_kind.get(kind)) is None or known[0] is not found:
+            known = self._by_kind[kind] = found, [x for x in found if isinstance(x.event, kind)]
+        return known[1]
 
     def confirm(self, attack: int, effect: str, t_s: float | None = None) -> None:
         """Record the first effect of an attack that this service sees."""

@@ -11,6 +11,7 @@ from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.kernels.chebykan import evaluate
 from flcgrid.kernels.control import Machine
 from flcgrid.kernels.estimates import MEMORY, Reading, estimate, residual
+from flcgrid.kernels.jit import for_types_of
 from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model
 from flcgrid.plugins.watched import Watched
@@ -42,6 +43,8 @@ class Estimator:
         self.use(start)
         self._start = self._current[0]
         self.forget()
+        examples = self._memory, Reading(*[0.0] * 6), machine, self._start, 0, True, self._memory
+        self._estimate = for_types_of(estimate, *examples)
 
     def forget(self) -> None:
         """Drop the observer's history, which no longer leads up to the next frame."""
@@ -60,7 +63,7 @@ class Estimator:
     def step(self, reading: Reading) -> Estimates:
         weights, version = self._current
         inputs = np.empty(weights.squashed.size)
-        observed, terminal, learned, scale = estimate(
+        observed, terminal, learned, scale = self._estimate(
             self._memory, reading, self._machine, weights, 0, True, inputs
         )
         if self._network and scale:

@@ -1,5 +1,6 @@
 """The grid in motion: faults, breakers, storage commands and the verdict. It knows no clock."""
 
+import bisect
 import heapq
 import itertools
 import math
@@ -14,7 +15,7 @@ from flcgrid.errors import RunError
 from flcgrid.grid.fleet import fleet_constants
 from flcgrid.grid.network import Topology, splits
 from flcgrid.grid.reduction import ReducedGrid
-from flcgrid.kernels.swing import SAME_S, WORK_ROWS, History, Motion, advance
+from flcgrid.kernels.swing import SAME_S, WORK_ROWS, History, Motion, advance_through
 from flcgrid.presets import FAULT_REACTANCE_PU, STEP_S, Preset
 from flcgrid.realism import IDEAL, Realism
 
@@ -75,6 +76,8 @@ class Simulator:
         self.t_s = 0.0
         self.switchings = 0
         self.happenings: list[Happening] = []  # for the caller to take
+        self.coming: list[tuple[float, int, float]] = []  # commands in order: time, machine, Pu
+        self.applied: list[list[float]] = []  # for each, likewise: time, machine, ∫Pa dt
         self._agenda: list[tuple[float, int, int, Fault]] = []
         self._order = itertools.count()
         self._watched: Fault | None = None
@@ -158,7 +161,12 @@ class Simulator:
     def _move(self, command_pu: FloatArray, to_s: float) -> float:
         """Step `motion` from `t_s`, and return the widest angle spread."""
         plant = self.motion, self.fleet, self.grid.coupling(self.topology), self.history
-        return advance(*plant, command_pu, self.t_s, to_s, self.step_s)
+        due = bisect.bisect(self.coming, (to_s, math.inf))
+        arrivals, self.coming = np.array(self.coming[:due], float).reshape(-1, 3), self.coming[due:]
+        commands_pu, span_s = (self.command_pu, command_pu), (self.t_s, to_s, self.step_s)
+        spread = advance_through(*plant, commands_pu, arrivals, span_s)
+        self.applied += arrivals.tolist()
+        return spread
 
     def _integrate_unswitched(self, to_s: float) -> None:
         if to_s <= self.t_s:

@@ -1,7 +1,9 @@
 """The decorator that makes a function a kernel."""
 
 import hashlib
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,9 +19,15 @@ def _cache_folder() -> Path:
     return user_cache_path("flcgrid") / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
 
 
+def _writable(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return os.access(folder, os.W_OK)
+
+
 _CACHE = _cache_folder()
 _OPTIONS = {
-    "cache": True,
+    "cache": _writable(_CACHE),  # without a home folder, every process compiles for itself
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # fused multiply-add only: NaN and inf keep their meaning
@@ -54,3 +62,14 @@ def _typed_call(_: object, address: Any, argument: Any) -> tuple[object, object]
 
 # Calls the C function at an address, so that a kernel need not be compiled again for each one.
 call_at: Callable[[int, int], None] = intrinsic(_typed_call)
+
+
+def interpreted[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """A kernel as plain Python, for one so small that calling its machine code costs more."""
+    return cast("Callable[P, R]", vars(function)["py_func"])
+
+
+def for_types_of[**P, R](function: Callable[P, R], *examples: object) -> Callable[P, R]:
+    """A kernel that must be given just these types, and so need not look at them in every call."""
+    dispatcher: Any = function
+    return cast("Callable[P, R]", dispatcher.compile(tuple(map(numba.typeof, examples))))

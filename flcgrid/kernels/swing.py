@@ -179,3 +179,32 @@ def advance(
                 motion.outside_band_s[i] = t_s
         widest = max(widest, highest - lowest)
     return widest
+
+
+@kernel
+def advance_through(
+    motion: Motion,
+    fleet: Fleet,
+    network: Coupling,
+    history: History,
+    commands_pu: tuple[FloatArray, FloatArray],
+    arrivals: FloatArray,
+    span_s: tuple[float, float, float],
+) -> float:
+    """`advance` over a span (from, to, step), while commands arrive.
+
+    `commands_pu` are the latest ones, and those that act: the same, or zeros while storage idles.
+    Each row of `arrivals` is (time, machine, Pu), and becomes (time of effect, machine, ∫Pa dt).
+    """
+    (t_s, to_s, step_s), (latest_pu, acting_pu), widest = span_s, commands_pu, 0.0
+    for k in range(len(arrivals) + 1):
+        next_s = max(arrivals[k, 0], t_s) if k < len(arrivals) else to_s
+        widest = max(
+            widest, advance(motion, fleet, network, history, acting_pu, t_s, next_s, step_s)
+        )
+        t_s = next_s
+        if k < len(arrivals):
+            machine = int(arrivals[k, 1])
+            latest_pu[machine] = arrivals[k, 2]
+            arrivals[k, 0], arrivals[k, 2] = t_s, motion.impulse_pu_s[machine]
+    return widest

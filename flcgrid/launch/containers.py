@@ -24,6 +24,7 @@ from flcgrid.links.keys import provide_keys
 from flcgrid.plugins.load import PLUGINS
 from flcgrid.record.folder import RunFolder
 from flcgrid.scenario.schema import Scenario
+from flcgrid.service.environment import QUIET_ENVIRONMENT
 
 IMAGE_USER = 10001
 ADDRESSES = Addresses(
@@ -149,10 +150,11 @@ class Containers:
             stdin_open=True,
             ports=list(published),
             healthcheck={"test": ["NONE"]},  # we supervise, and each check would slow some frames
-            environment=ADDRESSES.to_environment() | own,
+            environment=QUIET_ENVIRONMENT | ADDRESSES.to_environment() | own,
             host_config=api.create_host_config(
                 network_mode=self._network,
                 mounts=mounts,
+                log_config={"type": "none"},  # the run's folder has the logs
                 port_bindings=published,
                 cpu_shares=CPU_SHARES.get(service, 1024),
                 cap_drop=["ALL"],

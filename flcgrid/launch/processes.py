@@ -14,7 +14,7 @@ from flcgrid.links.keys import provide_keys
 from flcgrid.record.folder import RunFolder
 from flcgrid.scenario.schema import Scenario
 from flcgrid.service.children import nursery
-from flcgrid.service.settings import QUIET_ENVIRONMENT
+from flcgrid.service.environment import QUIET_ENVIRONMENT
 
 # Two nurseries, because the control path must not carry PyTorch.
 CONTROL_MODULES = ["flcgrid.service.warm_up", "flcgrid.agents.loop", "flcgrid.service.entry"]

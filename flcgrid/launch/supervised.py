@@ -53,8 +53,15 @@ class Supervised:
         self._life: _Life | None = None
         self._worker = ThreadPoolExecutor(1, thread_name_prefix=name)
 
-    def submit[T](self, job: Callable[[], T]) -> Future[T]:
-        return self._worker.submit(job)
+    def submit(self, job: Callable[[], None], run_time: PlantTime) -> Future[None]:
+        def guarded() -> None:
+            try:
+                job()
+            except Exception as error:
+                message = f"{self.name}: {error}"
+                self._tell(make_event(LAUNCHER, "failure", message, run_time.now_s(), fatal=True))
+
+        return self._worker.submit(guarded)
 
     def start(self) -> None:
         self._life = _Life(self._runtime.start(self.name))
@@ -70,13 +77,7 @@ class Supervised:
 
         def job() -> None:
             began_s, clock_s = run_time.now_s(), time.monotonic()
-            try:
-                confirmed = self._act(action)
-            except Exception as error:
-                self._tell(
-                    make_event(LAUNCHER, "failure", f"{self.name}: {error}", began_s, fatal=True)
-                )
-                return
+            confirmed = self._act(action)
             done_s = round(began_s + time.monotonic() - clock_s, 6)
             began_s, done_s = (at_s, at_s) if run_time.stepped else (began_s, done_s)
             message = f"{_PAST[action] if confirmed else f'could not {action}'} {self.name}"
@@ -85,7 +86,7 @@ class Supervised:
                 make_event(LAUNCHER, "action", message, began_s, confirmed=confirmed, **details)
             )
 
-        self.submit(job)
+        self.submit(job, run_time)
 
     def _act(self, action: ServiceAction) -> bool:
         """True once the action's effect has been seen."""

@@ -4,15 +4,15 @@ import math
 import queue
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from concurrent.futures import wait
 from functools import partial
 
 from flcgrid import roster
+from flcgrid.agenda import Agenda
 from flcgrid.launch.progress import Progress
 from flcgrid.launch.runtime import Runtime
 from flcgrid.launch.supervised import Exited, News, Printed, Supervised
 from flcgrid.links.clock import PlantTime
-from flcgrid.links.shaper import Agenda
 from flcgrid.record.events import Event, make_event
 from flcgrid.record.folder import RunFolder
 from flcgrid.record.provenance import provenance
@@ -47,7 +47,7 @@ class Supervisor:
         self._give_up_s = time.monotonic() + self._first_frame_s
         try:
             for service in self._services.values():
-                self._submit(service, service.start)
+                service.submit(service.start, self._time)
             while not (self._over or interrupted()):
                 self._carry_out_due_actions()
                 next_s = self._actions.next_s - self._time.now_s()
@@ -65,15 +65,6 @@ class Supervisor:
     def _log(self, kind: str, message: str, t_s: float | None = None, **details: object) -> None:
         when_s = self._time.now_s() if t_s is None else t_s
         self._tell(make_event(roster.LAUNCHER, kind, message, when_s, **details))
-
-    def _submit(self, service: Supervised, job: Callable[[], None]) -> Future[None]:
-        def guarded() -> None:
-            try:
-                job()
-            except Exception as error:
-                self._log("failure", f"{service.name}: {error}", fatal=True)
-
-        return service.submit(guarded)
 
     def _carry_out_due_actions(self) -> None:
         while self._streaming and self._actions.next_s <= self._time.now_s() + 1e-6:
@@ -158,6 +149,6 @@ class Supervisor:
         middle = [name for name in self._services if name not in (roster.PLANT, roster.MONITOR)]
         for group in ([roster.PLANT], middle, [roster.MONITOR]):
             services = [self._services[name] for name in group]
-            wait([self._submit(each, partial(each.stop, patience_s)) for each in services])
+            wait([each.submit(partial(each.stop, patience_s), self._time) for each in services])
         while self._take_news(timeout_s=0):
             pass

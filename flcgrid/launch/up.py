@@ -12,7 +12,7 @@ from rich.console import Console
 
 import flcgrid
 from flcgrid.errors import InputError, RunError
-from flcgrid.files import new_run_id, refuse_if_taken
+from flcgrid.files import lack_of_room, new_run_id, refuse_if_taken
 from flcgrid.launch import ports
 from flcgrid.launch.processes import process_runtime
 from flcgrid.launch.progress import show_progress
@@ -37,6 +37,8 @@ def up(
     run_id, launched_unix_s = new_run_id(), flcgrid.IMPORTED_UNIX_S
     folder = RunFolder(out or Path("runs", run_id))
     refuse_if_taken(folder.path)
+    if cause := lack_of_room(folder.path, scenario.keep_free_mb):
+        raise RunError(f"{cause}. Make room, or choose another folder with --out.")
     inputs = inputs_of(scenario)
     if containers and scenario.launched != scenario.service_names:
         raise InputError("no outside agent could reach these containers. Use `flcgrid compose`.")

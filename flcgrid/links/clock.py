@@ -1,19 +1,7 @@
-"""Time, for the services that keep it and for those that follow."""
+"""The run's time, for the services that follow the plant's."""
 
 import time
 from collections import deque
-from typing import Protocol
-
-
-class Clock(Protocol):
-    """Deadlines and latencies are read from one of these, never from `time` directly."""
-
-    def now_s(self) -> float: ...
-
-
-class RealTime:
-    def now_s(self) -> float:
-        return time.monotonic()  # NTP may step the wall clock
 
 
 class PlantTime:

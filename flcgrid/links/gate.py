@@ -1,8 +1,11 @@
 """Who a service is on its links, and what it lets in."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from functools import cache
+from operator import attrgetter
+from typing import Any, Literal
 
 from google.protobuf.message import DecodeError, Message
 
@@ -42,10 +45,24 @@ class Gate:
 
 
 def _finite(message: Message) -> bool:
-    for described, value in message.ListFields():
-        if type(value) is float and not -LARGEST < value < LARGEST:
-            return False
-        inner = (value if described.is_repeated else (value,)) if described.message_type else ()
-        if not all(map(_finite, inner)):
-            return False
-    return True
+    numbers, lists = _fields_of(message.DESCRIPTOR)
+    if numbers and not sum(map(abs, numbers(message))) < LARGEST:
+        return False
+    return not lists or all(_finite(each) for name in lists for each in name(message))
+
+
+@cache
+def _fields_of(kind: Any) -> tuple[Callable[..., Any] | None, list[Callable[..., Any]]]:
+    """Getters for all of its real numbers at once, and for each of its lists of messages."""
+    numbers, lists, to_do = [], [], [("", kind)]
+    for prefix, described in to_do:
+        for each in described.fields:
+            if each.message_type and each.is_repeated:
+                lists.append(prefix + each.name)
+            elif each.message_type:
+                to_do.append((f"{prefix}{each.name}.", each.message_type))
+            elif each.type in (each.TYPE_DOUBLE, each.TYPE_FLOAT):
+                numbers.append(prefix + each.name)
+    # A getter gives a tuple only for two names or more.
+    getter = attrgetter(*numbers, *numbers[: len(numbers) == 1]) if numbers else None
+    return getter, list(map(attrgetter, lists))

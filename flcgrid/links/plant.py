@@ -2,6 +2,7 @@
 
 import secrets
 import select
+import time
 from collections.abc import Iterator
 
 import zmq
@@ -9,46 +10,47 @@ from google.protobuf.message import Message
 
 from flcgrid import roster
 from flcgrid.links import sockets
-from flcgrid.links.clock import Clock
 from flcgrid.links.gate import Gate
 from flcgrid.wire.grid_pb2 import Hello, ToPlant
 
-MOST_OVERDUE = 1000  # once its time is up, the plant stops reading at this many messages
+MOST_AT_ONCE = 2000  # messages, so that a flood cannot keep the plant from its next frame
 
 
 class PlantEnd:
-    def __init__(self, address: str, gate: Gate, peers: list[str], clock: Clock) -> None:
+    def __init__(self, address: str, gate: Gate, peers: list[str]) -> None:
         # Handover lets a peer that reconnects replace a connection that has not closed.
         self._socket = sockets.bind(
             zmq.ROUTER, address, gate, router_handover=1, router_mandatory=1
         )
-        self._gate, self._peers, self._clock = gate, {*peers, roster.OPERATOR}, clock
+        self._gate, self._peers = gate, {*peers, roster.OPERATOR}
+        self._descriptors = [self._socket.fileno()]
         # Each peer's latest routing id. It is chosen by the peer, so it never says who that is.
         self.routes: dict[str, bytes] = {}
 
     def send(self, peer: str, payload: bytes) -> bool:
         return peer in self.routes and sockets.try_send(self._socket, payload, self.routes[peer])
 
-    def receive(self, until_s: float, first: bool = False) -> Iterator[tuple[str, ToPlant, float]]:
-        """Wait until `until_s`, or for the `first` message. Gives each one's sender and arrival."""
-        socket, clock = self._socket, self._clock
-        arrived: list[tuple[float, list[zmq.Frame]]] = []
+    def receive(self, until_s: float, enough: float) -> Iterator[tuple[str, ToPlant, float]]:
+        """Wait until `until_s`, or for `enough` messages. Gives each one's sender and arrival."""
+        socket, arrived = self._socket, list[tuple[float, bytes, zmq.Frame]]()
         # Only the time is noted at first, which leaves the processor to the agents still at work.
-        while (left_s := until_s - clock.now_s()) > 0 or len(arrived) < MOST_OVERDUE:
-            if sockets.readable(socket, left_s):
-                arrived.append((clock.now_s(), socket.recv_multipart(copy=False)))
-                until_s = 0.0 if first else until_s
-            elif left_s <= 0:
+        while len(arrived) < MOST_AT_ONCE:
+            if sockets.has_message(socket):
+                clock_s, route, part = time.monotonic(), socket.recv(), socket.recv(copy=False)
+                arrived.append((clock_s, route, part))
+                while part.more:
+                    part = socket.recv(copy=False)
+            elif len(arrived) >= enough or (left_s := until_s - time.monotonic()) <= 0:
                 break
-            elif left_s < 1e-3:
-                select.select([socket.fileno()], [], [], left_s)  # finer than ZeroMQ can wait
-        for clock_s, (route, part, *_) in arrived:
-            claimed = route.bytes.partition(b"/")[0].decode(errors="replace")
+            else:
+                select.select(self._descriptors, (), (), left_s)  # finer than ZeroMQ can wait
+        for clock_s, route, part in arrived:
+            claimed = route.partition(b"/")[0].decode(errors="replace")
             peer = sockets.sender(part, self._gate, claimed)
             if peer != claimed or peer not in self._peers:
                 self._gate.drop("unauthorised")
             elif (message := self._gate.decode(ToPlant, part.bytes)) is not None:
-                self.routes[peer] = route.bytes
+                self.routes[peer] = route
                 yield peer, message, clock_s
 
 

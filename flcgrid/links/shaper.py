@@ -1,13 +1,12 @@
 """Impairs links, message by message: this is not TCP's loss, and nothing is sent again."""
 
-import heapq
-import itertools
 import math
 import random
 import threading
 import time
 from collections.abc import Callable
 
+from flcgrid.agenda import Agenda
 from flcgrid.attacks.timeline import Timeline
 from flcgrid.links.traffic import Meter
 from flcgrid.scenario.events import Cut, Impair
@@ -56,41 +55,23 @@ class Shaper:
         return sent_s + max(event.delay_s + event.jitter_s * chance.uniform(-1, 1), 0.0)
 
 
-class Agenda[T]:
-    """Things that wait for their time, and then come out in order."""
+class DelayLine[T]:
+    """Hands each item on at its time on the monotonic clock, in a thread started when needed."""
 
-    def __init__(self) -> None:
-        self._heap: list[tuple[float, int, T]] = []
-        self._order = itertools.count()
-
-    @property
-    def next_s(self) -> float:
-        return self._heap[0][0] if self._heap else math.inf
-
-    def add(self, due_s: float, item: T) -> None:
-        if due_s < math.inf:
-            heapq.heappush(self._heap, (due_s, next(self._order), item))
-
-    def take(self) -> tuple[float, T]:
-        due_s, _, item = heapq.heappop(self._heap)
-        return due_s, item
-
-
-class DelayLine:
-    """Runs each job at its time on the monotonic clock, in a thread that starts when needed."""
-
-    def __init__(self) -> None:
-        self._agenda: Agenda[Callable[[], object]] = Agenda()
+    def __init__(self, hand_on: Callable[[T], object]) -> None:
+        self._hand_on, self._agenda, self._waiting = hand_on, Agenda[T](), 0
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
 
-    def run_at(self, due_s: float, job: Callable[[], object]) -> None:
-        with self._changed:
-            if self._agenda.next_s == math.inf and due_s <= time.monotonic():
-                job()
-                return
-            self._agenda.add(due_s, job)
-            self._changed.notify()
+    def put(self, due_s: float, item: T) -> None:
+        """For one thread to call."""
+        if not self._waiting and due_s <= time.monotonic():
+            self._hand_on(item)
+        elif due_s < math.inf:
+            with self._changed:
+                self._waiting += 1
+                self._agenda.add(due_s, item)
+                self._changed.notify()
             if not self._thread:
                 self._thread = threading.Thread(target=self._work, daemon=True)
                 self._thread.start()
@@ -101,4 +82,5 @@ class DelayLine:
                 if (left_s := self._agenda.next_s - time.monotonic()) > 0:
                     self._changed.wait(min(left_s, 60))
                 else:
-                    self._agenda.take()[1]()
+                    self._hand_on(self._agenda.take()[1])
+                    self._waiting -= 1

@@ -11,6 +11,7 @@ type Socket = zmq.Socket[bytes]
 MAX_MESSAGE_BYTES = 16_000_000  # a larger one costs its sender the connection
 # Plain numbers and pyzmq's compiled calls, because these run in every frame.
 _NO_WAIT, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.SNDMORE), int(zmq.POLLIN)
+_EVENTS, _send = int(zmq.EVENTS), zmq.backend.Socket.send
 
 
 def _socket(kind: zmq.SocketType, gate: Gate, options: dict[str, int | bytes]) -> Socket:
@@ -54,13 +55,17 @@ def try_send(socket: Socket, payload: bytes, peer: bytes | None = None) -> bool:
     """False if the peer is absent or has stopped reading. A ROUTER must name it."""
     try:
         if peer is not None:
-            socket.send(peer, _NO_WAIT | _MORE)
-        socket.send(payload, _NO_WAIT)
+            _send(socket, peer, _NO_WAIT | _MORE)
+        _send(socket, payload, _NO_WAIT)
     except zmq.ZMQError as error:
         if error.errno not in (zmq.EAGAIN, zmq.EHOSTUNREACH):
             raise
         return False
     return True
+
+
+def has_message(socket: Socket) -> bool:
+    return bool(int(socket.get(_EVENTS)) & _READABLE)
 
 
 def readable(socket: Socket, timeout_s: float) -> bool:
@@ -71,7 +76,9 @@ def readable(socket: Socket, timeout_s: float) -> bool:
 def drain(socket: Socket, timeout_s: float) -> list[bytes]:
     """Wait for a message, then take all that are queued."""
     payloads: list[bytes] = []
-    while len(payloads) < 10_000 and readable(socket, 0 if payloads else timeout_s):
+    while len(payloads) < 10_000 and (
+        has_message(socket) if payloads or timeout_s <= 0 else readable(socket, timeout_s)
+    ):
         payloads.append(socket.recv())
     return payloads
 

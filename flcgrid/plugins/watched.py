@@ -3,7 +3,6 @@
 import ctypes
 import math
 import queue
-import sys
 import threading
 import time
 import weakref
@@ -16,7 +15,6 @@ from flcgrid.plugins.load import in_brief
 
 OVERRUNS = 3  # in a row, after which a function is given up
 HUNG_S = 2.0  # past its deadline, when time is simulated
-_SWITCH_S = 5e-4  # a busy function holds the interpreter for this long at a time
 
 type Job = tuple[int, Callable[..., Any], tuple[Any, ...]]
 type Outcome = tuple[int, float | str, float]  # a value or a cause, and the seconds that it took
@@ -63,8 +61,6 @@ class Watched:
         self._thread.start()
         self._busy = False
         self.close = weakref.finalize(self, self._jobs.put, None)
-        if limit.real_time:
-            sys.setswitchinterval(_SWITCH_S)
 
     def make(self, slot: int, maker: Callable[[], Callable[..., Any]]) -> None:
         """Sets a slot's function. One that has been given up stays so."""

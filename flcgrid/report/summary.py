@@ -8,6 +8,7 @@ import flcgrid
 from flcgrid import roster
 from flcgrid.grid.builtin import PAPER_FAULTS, is_ieee39
 from flcgrid.record.events import Event
+from flcgrid.record.outages import any_between
 from flcgrid.report.attacks import outcomes
 from flcgrid.report.latency import HOPS
 from flcgrid.report.run import Run
@@ -119,7 +120,7 @@ def _frames(run: Run, tally: Tally, instants: int, gaps: list[Stretch]) -> dict[
     for agent, stretches in tally.without_command.items():
         outages = [each for each in run.outages if each.service == agent]
         for first, last in stretches:
-            down = any(each.overlaps(first / rate, (last + 1) / rate) for each in outages)
+            down = any_between(outages, first / rate, (last + 1) / rate)
             missed["agent_down" if down else "uncommanded"] += last - first + 1
     return {
         "sent": instants * agents,

@@ -84,6 +84,7 @@ class Basics(Table):
     lockstep: bool = False
     security: bool = True
     pmu_port: int | None = Field(None, ge=1, le=65535)  # for IEEE C37.118.2
+    keep_free_mb: float = Field(500.0, ge=0, allow_inf_nan=False)  # on the results' disk
 
 
 class GridFiles(Table):

@@ -26,9 +26,10 @@ from flcgrid.record.events import Event, make_event, plain_line
 from flcgrid.scenario.load import read_event
 from flcgrid.service.settings import Settings
 from flcgrid.service.usage import Usage
-from flcgrid.wire.telemetry_pb2 import AgentRow, Beacon, PlantRow, Telemetry
+from flcgrid.wire.telemetry_pb2 import Beacon, Telemetry
 
 HEALTH_FILE_EVERY_S = 2.0
+SWITCH_S = 2e-4  # the longest that a background thread keeps the interpreter from the loop
 
 
 class Service:
@@ -44,8 +45,7 @@ class Service:
         self.stopping = threading.Event()
         self.running = threading.Event()  # frames are flowing
         self.meters = self.usage.meters
-        self.plant_rows: deque[PlantRow] = deque()
-        self.agent_rows: deque[AgentRow] = deque()
+        self.rows: deque[bytes] = deque()  # its half of the run's table
         self.models: deque[tuple[int, bytes]] = deque()  # with each one's round
         self.chores: list[Callable[[], None]] = []  # run in the background, five times a second
 
@@ -69,6 +69,7 @@ class Service:
         return folder
 
     def ready(self, message: str) -> None:
+        sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # a full collection of all that is loaded would cost several frames
         self.event("ready", message)
         self._ready = True
@@ -156,12 +157,11 @@ class Service:
             last=last,
             dropped=dict(self.gate.dropped),
             events=_take(self._unsent_events),
-            plant_rows=_take(self.plant_rows),
-            agent_rows=_take(self.agent_rows),
+            rows=b"".join(_take(self.rows)),
             models=dict(_take(self.models)),
         )
         if self.running.is_set() or last:
-            self.usage.fill(report)
+            self.usage.fill(report, last)
         monitor.send(report)
 
 

@@ -23,6 +23,12 @@ def rest_and_work(t_s: float, rate: float, turn: int = 0, turns: int = 1) -> tup
     return (REST - phase) % turns / rate, (1 - REST) / rate
 
 
+def until_quiet_s(run_time: PlantTime, rate: float) -> float:
+    """For a short piece of work, which needs no timer to interrupt it."""
+    t_s = run_time.now_s()
+    return rest_and_work(t_s, rate)[0] if t_s and not run_time.stepped else 0.0
+
+
 @contextmanager
 def between_frames(
     run_time: PlantTime, rate: float, turn: int = 0, turns: int = 1

@@ -15,15 +15,6 @@ from flcgrid.plugins.load import search_beside
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.scenario.schema import Scenario
 
-# Applied before a service imports anything. Small arrays gain nothing from threads.
-QUIET_ENVIRONMENT = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    "GRPC_DNS_RESOLVER": "native",
-    "GRPC_ENABLE_FORK_SUPPORT": "0",
-    "GRPC_VERBOSITY": "NONE",
-}
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -12,6 +12,8 @@ from flcgrid.links.traffic import Meter
 from flcgrid.links.wire import WireCounter
 from flcgrid.wire.telemetry_pb2 import Telemetry
 
+READ_EVERY_S = 1.0  # processor time and memory, which are slow to read
+
 
 def _counted_by(name: str, addresses: Addresses) -> dict[str, tuple[str, str]]:
     """Each connection is counted at one end. An acknowledgement counts where it travels."""
@@ -35,7 +37,7 @@ class Usage:
         self._helper: psutil.Process | None = None
         self._family = False
         self._helpers_cpu_s: dict[int, float] = {}
-        self._cpu_from_s = self._memory_mb = 0.0
+        self._cpu_from_s = self._used_s = self._memory_mb = self._read_s = 0.0
 
     def include(self, pid: int, family: bool) -> None:
         """Count a helper process as ours, and if asked its descendants, which are slow to find."""
@@ -60,12 +62,14 @@ class Usage:
                 )
         return time.process_time() + sum(self._helpers_cpu_s.values())
 
-    def fill(self, report: Telemetry) -> None:
+    def fill(self, report: Telemetry, last: bool) -> None:
         self._wire.read()
-        with suppress(psutil.Error):
-            resident = sum(each.memory_info().rss for each in (self._process, *self._helpers()))
-            self._memory_mb = max(self._memory_mb, resident / 1e6)
-        report.cpu_s, report.memory_mb = self._cpu_s() - self._cpu_from_s, self._memory_mb
+        if last or time.monotonic() > self._read_s + READ_EVERY_S:
+            self._read_s, self._used_s = time.monotonic(), self._cpu_s() - self._cpu_from_s
+            with suppress(psutil.Error):
+                resident = sum(each.memory_info().rss for each in (self._process, *self._helpers()))
+                self._memory_mb = max(self._memory_mb, resident / 1e6)
+        report.cpu_s, report.memory_mb = self._used_s, self._memory_mb
         for name, meter in list(self.meters.items()):
             link = report.links[name]
             link.messages, link.bytes, link.lost = meter.messages, meter.bytes, meter.lost

@@ -6,7 +6,7 @@ from flcgrid.control.estimator import Estimator, machines_of
 from flcgrid.grid.fleet import pmu_constants
 from flcgrid.grid.reduction import ReducedGrid
 from flcgrid.grid.simulator import Simulator
-from flcgrid.kernels.control import Machine, near_switching, storage_command
+from flcgrid.kernels.control import Machine
 from flcgrid.kernels.estimates import Reading
 from flcgrid.kernels.pmu import read_pmus
 from flcgrid.learning.compiled import outputs
@@ -21,12 +21,10 @@ def warm_plant(grid: ReducedGrid, preset: Preset) -> None:
     simulator.advance_to(STEP_S)
     reading = np.zeros((4, grid.mechanical_pu.size))
     read_pmus(pmu_constants(grid, IDEAL, 0), simulator.motion, simulator.history, 0, reading)
-    near_switching(0.0, 0.0, 0.0)
 
 
 def warm_controller(machine: Machine, model: Model) -> None:
     Estimator(machine, model).step(Reading(0.0, 0.0, 0.0, 0.0, 0.0, 0.0))
-    storage_command(0.0, 0.0, 0.0, machine)
 
 
 def preload() -> None:

@@ -179,8 +179,11 @@ class ToPlant(_message.Message):
     COMMAND_FIELD_NUMBER: _builtins.int
     ORDER_FIELD_NUMBER: _builtins.int
     TURN_FIELD_NUMBER: _builtins.int
+    STOP_FIELD_NUMBER: _builtins.int
     order: _builtins.str
     """From `flcgrid attack` or the console: a scenario's event, as JSON. The reply is a Receipt."""
+    stop: _builtins.bool
+    """From the monitor, which can record no more: end the run."""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -194,12 +197,13 @@ class ToPlant(_message.Message):
         command: Global___Command | None = ...,
         order: _builtins.str = ...,
         turn: Global___Turn | None = ...,
+        stop: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "command", b"command", "hello", b"hello", "order", b"order", "turn", b"turn"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "command", b"command", "hello", b"hello", "order", b"order", "stop", b"stop", "turn", b"turn"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "command", b"command", "hello", b"hello", "order", b"order", "turn", b"turn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "command", b"command", "hello", b"hello", "order", b"order", "stop", b"stop", "turn", b"turn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "command", "order", "turn"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["hello", "command", "order", "turn", "stop"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 

@@ -4,7 +4,6 @@ isort:skip_file
 The testbed's own traffic, over ZeroMQ. It is never counted as communication overhead."""
 
 from collections import abc as _abc
-from flcgrid.wire import grid_pb2 as _grid_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -225,8 +224,7 @@ class Telemetry(_message.Message):
     CPU_S_FIELD_NUMBER: _builtins.int
     LINKS_FIELD_NUMBER: _builtins.int
     EVENTS_FIELD_NUMBER: _builtins.int
-    PLANT_ROWS_FIELD_NUMBER: _builtins.int
-    AGENT_ROWS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
     MEMORY_MB_FIELD_NUMBER: _builtins.int
     DROPPED_FIELD_NUMBER: _builtins.int
@@ -238,6 +236,10 @@ class Telemetry(_message.Message):
     last: _builtins.bool
     """The service is ending in good order."""
     cpu_s: _builtins.float
+    rows: _builtins.bytes
+    """The sender's half of the run's table, as rows of little-endian doubles with NaN for none.
+    flcgrid/record/rows.py lists the columns. The plant sends a row for each machine of a frame.
+    """
     memory_mb: _builtins.float
     @_builtins.property
     def links(self) -> _containers.MessageMap[_builtins.str, Global___Telemetry.Traffic]: ...
@@ -245,10 +247,6 @@ class Telemetry(_message.Message):
     def events(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Lines of events.jsonl."""
 
-    @_builtins.property
-    def plant_rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlantRow]: ...
-    @_builtins.property
-    def agent_rows(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentRow]: ...
     @_builtins.property
     def models(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
         """The averaged models since the last report, as safetensors files, by round."""
@@ -268,183 +266,15 @@ class Telemetry(_message.Message):
         cpu_s: _builtins.float = ...,
         links: _abc.Mapping[_builtins.str, Global___Telemetry.Traffic] | None = ...,
         events: _abc.Iterable[_builtins.str] | None = ...,
-        plant_rows: _abc.Iterable[Global___PlantRow] | None = ...,
-        agent_rows: _abc.Iterable[Global___AgentRow] | None = ...,
+        rows: _builtins.bytes = ...,
         models: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
         memory_mb: _builtins.float = ...,
         dropped: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_rows", b"agent_rows", "cpu_s", b"cpu_s", "dropped", b"dropped", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "memory_mb", b"memory_mb", "models", b"models", "plant_rows", b"plant_rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cpu_s", b"cpu_s", "dropped", b"dropped", "events", b"events", "last", b"last", "life", b"life", "links", b"links", "memory_mb", b"memory_mb", "models", b"models", "rows", b"rows", "run_id", b"run_id", "service", b"service", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Telemetry: _TypeAlias = Telemetry  # noqa: Y015
-
-@_typing.final
-class PlantRow(_message.Message):
-    """PlantRow and AgentRow together make one row of a run's table. docs/results.md explains each field."""
-
-    DESCRIPTOR: _descriptor.Descriptor
-
-    FRAME_FIELD_NUMBER: _builtins.int
-    AGENT_FIELD_NUMBER: _builtins.int
-    T_S_FIELD_NUMBER: _builtins.int
-    EPOCH_FIELD_NUMBER: _builtins.int
-    DELTA_RAD_FIELD_NUMBER: _builtins.int
-    OMEGA_PU_FIELD_NUMBER: _builtins.int
-    STORAGE_PU_FIELD_NUMBER: _builtins.int
-    CHARGE_FIELD_NUMBER: _builtins.int
-    PA_TRUE_PU_FIELD_NUMBER: _builtins.int
-    PA_IN_FORCE_PU_FIELD_NUMBER: _builtins.int
-    NEAR_SWITCHING_FIELD_NUMBER: _builtins.int
-    COMMAND_PU_FIELD_NUMBER: _builtins.int
-    SOURCE_FIELD_NUMBER: _builtins.int
-    LATENCY_MS_FIELD_NUMBER: _builtins.int
-    FAULTED_FIELD_NUMBER: _builtins.int
-    frame: _builtins.int
-    agent: _builtins.str
-    t_s: _builtins.float
-    epoch: _builtins.int
-    delta_rad: _builtins.float
-    omega_pu: _builtins.float
-    storage_pu: _builtins.float
-    charge: _builtins.float
-    pa_true_pu: _builtins.float
-    pa_in_force_pu: _builtins.float
-    near_switching: _builtins.bool
-    command_pu: _builtins.float
-    source: _grid_pb2.Command.Source.ValueType
-    latency_ms: _builtins.float
-    faulted: _builtins.bool
-    def __init__(
-        self,
-        *,
-        frame: _builtins.int = ...,
-        agent: _builtins.str = ...,
-        t_s: _builtins.float = ...,
-        epoch: _builtins.int = ...,
-        delta_rad: _builtins.float = ...,
-        omega_pu: _builtins.float = ...,
-        storage_pu: _builtins.float = ...,
-        charge: _builtins.float = ...,
-        pa_true_pu: _builtins.float = ...,
-        pa_in_force_pu: _builtins.float | None = ...,
-        near_switching: _builtins.bool = ...,
-        command_pu: _builtins.float | None = ...,
-        source: _grid_pb2.Command.Source.ValueType = ...,
-        latency_ms: _builtins.float | None = ...,
-        faulted: _builtins.bool = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu", "_latency_ms", b"_latency_ms", "_pa_in_force_pu", b"_pa_in_force_pu", "command_pu", b"command_pu", "latency_ms", b"latency_ms", "pa_in_force_pu", b"pa_in_force_pu"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu", "_latency_ms", b"_latency_ms", "_pa_in_force_pu", b"_pa_in_force_pu", "agent", b"agent", "charge", b"charge", "command_pu", b"command_pu", "delta_rad", b"delta_rad", "epoch", b"epoch", "faulted", b"faulted", "frame", b"frame", "latency_ms", b"latency_ms", "near_switching", b"near_switching", "omega_pu", b"omega_pu", "pa_in_force_pu", b"pa_in_force_pu", "pa_true_pu", b"pa_true_pu", "source", b"source", "storage_pu", b"storage_pu", "t_s", b"t_s"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__command_pu: _TypeAlias = _typing.Literal["command_pu"]  # noqa: Y015
-    _WhichOneofArgType__command_pu: _TypeAlias = _typing.Literal["_command_pu", b"_command_pu"]  # noqa: Y015
-    _WhichOneofReturnType__latency_ms: _TypeAlias = _typing.Literal["latency_ms"]  # noqa: Y015
-    _WhichOneofArgType__latency_ms: _TypeAlias = _typing.Literal["_latency_ms", b"_latency_ms"]  # noqa: Y015
-    _WhichOneofReturnType__pa_in_force_pu: _TypeAlias = _typing.Literal["pa_in_force_pu"]  # noqa: Y015
-    _WhichOneofArgType__pa_in_force_pu: _TypeAlias = _typing.Literal["_pa_in_force_pu", b"_pa_in_force_pu"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__command_pu) -> _WhichOneofReturnType__command_pu | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__latency_ms) -> _WhichOneofReturnType__latency_ms | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__pa_in_force_pu) -> _WhichOneofReturnType__pa_in_force_pu | None: ...
-
-Global___PlantRow: _TypeAlias = PlantRow  # noqa: Y015
-
-@_typing.final
-class AgentRow(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    class _Mode:
-        ValueType = _typing.NewType("ValueType", _builtins.int)
-        V: _TypeAlias = ValueType  # noqa: Y015
-
-    class _ModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[AgentRow._Mode.ValueType], _builtins.type):
-        DESCRIPTOR: _descriptor.EnumDescriptor
-        CPFL: AgentRow._Mode.ValueType  # 0
-        FLC: AgentRow._Mode.ValueType  # 1
-
-    class Mode(_Mode, metaclass=_ModeEnumTypeWrapper): ...
-    CPFL: AgentRow.Mode.ValueType  # 0
-    FLC: AgentRow.Mode.ValueType  # 1
-
-    FRAME_FIELD_NUMBER: _builtins.int
-    MODE_FIELD_NUMBER: _builtins.int
-    RECEIVED_DELTA_RAD_FIELD_NUMBER: _builtins.int
-    RECEIVED_OMEGA_PU_FIELD_NUMBER: _builtins.int
-    PA_CENTRAL_PU_FIELD_NUMBER: _builtins.int
-    PA_OBSERVER_PU_FIELD_NUMBER: _builtins.int
-    PA_TERMINAL_PU_FIELD_NUMBER: _builtins.int
-    PA_MODEL_PU_FIELD_NUMBER: _builtins.int
-    PA_UNTRAINED_PU_FIELD_NUMBER: _builtins.int
-    MODEL_VERSION_FIELD_NUMBER: _builtins.int
-    QUERY_MS_FIELD_NUMBER: _builtins.int
-    MODEL_INPUTS_FIELD_NUMBER: _builtins.int
-    MODEL_SCALE_PU_FIELD_NUMBER: _builtins.int
-    AGENT_MS_FIELD_NUMBER: _builtins.int
-    CENTRE_MS_FIELD_NUMBER: _builtins.int
-    LIE_SCORE_PM_FIELD_NUMBER: _builtins.int
-    frame: _builtins.int
-    mode: Global___AgentRow.Mode.ValueType
-    received_delta_rad: _builtins.float
-    received_omega_pu: _builtins.float
-    pa_central_pu: _builtins.float
-    pa_observer_pu: _builtins.float
-    pa_terminal_pu: _builtins.float
-    pa_model_pu: _builtins.float
-    pa_untrained_pu: _builtins.float
-    model_version: _builtins.int
-    query_ms: _builtins.float
-    model_scale_pu: _builtins.float
-    agent_ms: _builtins.float
-    centre_ms: _builtins.float
-    lie_score_pm: _builtins.float
-    @_builtins.property
-    def model_inputs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
-    def __init__(
-        self,
-        *,
-        frame: _builtins.int = ...,
-        mode: Global___AgentRow.Mode.ValueType = ...,
-        received_delta_rad: _builtins.float = ...,
-        received_omega_pu: _builtins.float = ...,
-        pa_central_pu: _builtins.float | None = ...,
-        pa_observer_pu: _builtins.float = ...,
-        pa_terminal_pu: _builtins.float = ...,
-        pa_model_pu: _builtins.float = ...,
-        pa_untrained_pu: _builtins.float = ...,
-        model_version: _builtins.int = ...,
-        query_ms: _builtins.float | None = ...,
-        model_inputs: _abc.Iterable[_builtins.float] | None = ...,
-        model_scale_pu: _builtins.float = ...,
-        agent_ms: _builtins.float = ...,
-        centre_ms: _builtins.float | None = ...,
-        lie_score_pm: _builtins.float | None = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms", "_lie_score_pm", b"_lie_score_pm", "_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "centre_ms", b"centre_ms", "lie_score_pm", b"lie_score_pm", "pa_central_pu", b"pa_central_pu", "query_ms", b"query_ms"]  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms", "_lie_score_pm", b"_lie_score_pm", "_pa_central_pu", b"_pa_central_pu", "_query_ms", b"_query_ms", "agent_ms", b"agent_ms", "centre_ms", b"centre_ms", "frame", b"frame", "lie_score_pm", b"lie_score_pm", "mode", b"mode", "model_inputs", b"model_inputs", "model_scale_pu", b"model_scale_pu", "model_version", b"model_version", "pa_central_pu", b"pa_central_pu", "pa_model_pu", b"pa_model_pu", "pa_observer_pu", b"pa_observer_pu", "pa_terminal_pu", b"pa_terminal_pu", "pa_untrained_pu", b"pa_untrained_pu", "query_ms", b"query_ms", "received_delta_rad", b"received_delta_rad", "received_omega_pu", b"received_omega_pu"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__centre_ms: _TypeAlias = _typing.Literal["centre_ms"]  # noqa: Y015
-    _WhichOneofArgType__centre_ms: _TypeAlias = _typing.Literal["_centre_ms", b"_centre_ms"]  # noqa: Y015
-    _WhichOneofReturnType__lie_score_pm: _TypeAlias = _typing.Literal["lie_score_pm"]  # noqa: Y015
-    _WhichOneofArgType__lie_score_pm: _TypeAlias = _typing.Literal["_lie_score_pm", b"_lie_score_pm"]  # noqa: Y015
-    _WhichOneofReturnType__pa_central_pu: _TypeAlias = _typing.Literal["pa_central_pu"]  # noqa: Y015
-    _WhichOneofArgType__pa_central_pu: _TypeAlias = _typing.Literal["_pa_central_pu", b"_pa_central_pu"]  # noqa: Y015
-    _WhichOneofReturnType__query_ms: _TypeAlias = _typing.Literal["query_ms"]  # noqa: Y015
-    _WhichOneofArgType__query_ms: _TypeAlias = _typing.Literal["_query_ms", b"_query_ms"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__centre_ms) -> _WhichOneofReturnType__centre_ms | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__lie_score_pm) -> _WhichOneofReturnType__lie_score_pm | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__pa_central_pu) -> _WhichOneofReturnType__pa_central_pu | None: ...
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__query_ms) -> _WhichOneofReturnType__query_ms | None: ...
-
-Global___AgentRow: _TypeAlias = AgentRow  # noqa: Y015

@@ -6,7 +6,6 @@ import threading
 from collections import Counter, deque
 from typing import Any
 
-from flcgrid import roster
 from flcgrid.record.events import Event
 from flcgrid.record.outages import Outage
 from flcgrid.scenario.events import Cut, Impair, target_of
@@ -27,7 +26,7 @@ class Board:
 
     def __init__(self, service: Service) -> None:
         self._service, self._lock = service, threading.Lock()
-        self._recent = Recent(service.scenario)
+        self.recent = Recent(service.scenario)
         self._story: deque[Event] = deque(maxlen=STORY_LINES)
         self._marks: deque[Event] = deque(maxlen=MOST_MARKS)
         self._rounds: deque[Event] = deque(maxlen=MOST_MARKS)
@@ -40,8 +39,6 @@ class Board:
     def report(self, report: Telemetry) -> None:
         name, counts = report.service, {link: x.bytes for link, x in report.links.items()}
         with self._lock:
-            self._recent.add_plant(report.plant_rows if name == roster.PLANT else ())
-            self._recent.add_agent(name, report.agent_rows)
             life, since_s, before = self._counted.get(name, ("", 0.0, {}))
             if life == report.life and report.t_s - since_s < RATE_OVER_S:
                 return
@@ -73,8 +70,8 @@ class Board:
     def state(self) -> dict[str, Any]:
         service, t_s, down = self._service, self._service.time.now_s(), self.down
         attacks = service.timeline.in_force(t_s)
+        times_s, curves = self.recent.curves()
         with self._lock:
-            times_s, curves = self._recent.curves()
             marks = [each for each in self._marks if each["t_s"] > t_s - 2 * WINDOW_S]
             traffic = Counter[str]()
             for name in self._rates.keys() - down.keys():

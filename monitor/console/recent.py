@@ -1,64 +1,72 @@
 """The last half minute of every machine's signals, in memory of a fixed size."""
 
 import math
-from collections.abc import Iterable
+import threading
 
 import numpy as np
 from numpy.typing import NDArray
 
+from flcgrid.arrays import FloatArray
+from flcgrid.record.rows import Rows
 from flcgrid.scenario.schema import Scenario
-from flcgrid.wire.grid_pb2 import Command
-from flcgrid.wire.telemetry_pb2 import AgentRow, PlantRow
 
 WINDOW_S = 30.0
 POINTS = 450  # of each curve
-SIGNALS = ("speed", "angle", "storage", "charge", "true", "latency", "alone", "local", "central")
-_OF_PLANT = 7  # the others are the agent's
-_AHEAD_S = 2.0  # an agent's rows come before the plant's
+_OF_PLANT = {
+    "speed": "omega_pu",
+    "angle": "delta_rad",
+    "storage": "storage_pu",
+    "charge": "charge",
+    "true": "pa_true_pu",
+    "latency": "latency_ms",
+    "source": "source",
+}
+SIGNALS = (*_OF_PLANT, "local", "central")
 _ESTIMATES = {"observer": "pa_observer_pu", "terminal": "pa_terminal_pu"}
+_AHEAD = 60  # points. An agent's rows come before the plant's
 
 
 class Recent:
+    """Each point keeps the sample of largest size in its bin, so that no peak is thinned away."""
+
     def __init__(self, scenario: Scenario) -> None:
-        self._rate, self._names = scenario.rate, scenario.agent_names
-        self._machines = {name: i for i, name in enumerate(self._names)}
-        self._estimates = {
-            name: _ESTIMATES.get(scenario.built_in(name), "pa_model_pu") for name in self._names
-        }
-        self._bin = math.ceil(WINDOW_S * self._rate / POINTS)  # frames
-        rows = POINTS * self._bin + math.ceil(_AHEAD_S * self._rate)
-        self._values = np.zeros((rows, len(self._names), len(SIGNALS)), np.float32)
-        self._frames = np.full((rows, len(self._names), 2), -1)  # that each half of a row is of
-        self._newest = -1
+        self._estimates = [
+            _ESTIMATES.get(scenario.built_in(name), "pa_model_pu") for name in scenario.agent_names
+        ]
+        self._rate, self._bin = scenario.rate, math.ceil(WINDOW_S * scenario.rate / POINTS)
+        shape = POINTS + _AHEAD, len(self._estimates), len(SIGNALS)
+        self._ring = np.full(shape, np.nan, np.float32)
+        self._end = 0  # the point after the plant's newest whole one
+        self._lock = threading.Lock()
 
-    def add_plant(self, rows: Iterable[PlantRow]) -> None:
-        for row in rows:
-            place = row.frame % len(self._values), self._machines[row.agent]
-            latency_ms = row.latency_ms if row.HasField("latency_ms") else math.nan
-            motion = row.omega_pu, row.delta_rad, row.storage_pu, row.charge, row.pa_true_pu
-            self._values[place][:_OF_PLANT] = *motion, latency_ms, row.source == Command.LOCAL
-            self._frames[place][0] = self._newest = row.frame
+    def add_plant(self, rows: Rows) -> None:
+        """[frame, machine]."""
+        with self._lock:
+            end = (int(rows["frame"][-1, 0]) + 1) // self._bin
+            stale = np.arange(max(self._end, end - len(self._ring)), end) + _AHEAD
+            self._ring[stale % len(self._ring)], self._end = np.nan, end
+            values = np.stack([rows[name] for name in _OF_PLANT.values()], axis=-1)
+            self._merge(self._ring[:, :, : len(_OF_PLANT)], rows["frame"][:, 0], values)
 
-    def add_agent(self, name: str, rows: Iterable[AgentRow]) -> None:
-        for row in rows if name in self._machines else ():
-            place = row.frame % len(self._values), self._machines[name]
-            central_pu = row.pa_central_pu if row.HasField("pa_central_pu") else math.nan
-            local_pu = getattr(row, self._estimates[name])
-            with np.errstate(over="ignore"):
-                self._values[place][_OF_PLANT:] = local_pu, central_pu
-            self._frames[place][1] = row.frame % 2**63
+    def add_agent(self, machine: int, rows: Rows) -> None:
+        values = np.column_stack([rows[self._estimates[machine]], rows["pa_central_pu"]])
+        with self._lock:
+            self._merge(self._ring[:, machine, len(_OF_PLANT) :], rows["frame"], values)
+
+    def _merge(self, ring: NDArray[np.float32], frames: FloatArray, values: FloatArray) -> None:
+        points = frames.astype(np.int64) // self._bin
+        kept = (self._end - POINTS <= points) & (points < self._end + _AHEAD)
+        if kept.any():
+            points, values = points[kept], values[kept].clip(-1e30, 1e30)
+            starts = np.flatnonzero(np.diff(points, prepend=-1))
+            places = points[starts] % len(ring)
+            high = np.fmax(np.fmax.reduceat(values, starts), ring[places])
+            low = np.fmin(np.fmin.reduceat(values, starts), ring[places])
+            ring[places] = np.where(high >= -low, high, low)
 
     def curves(self) -> tuple[list[float], NDArray[np.float32]]:
-        """The first point's time and the step, then [signal, machine, point].
-
-        Each point is its bin's sample of largest size, so that no peak is thinned away.
-        """
-        end = (self._newest + 1) // self._bin * self._bin
-        frames = np.arange(max(end - POINTS * self._bin, 0), end)
-        rows = frames % len(self._values)
-        known = self._frames[rows] == frames[:, None, None]
-        known = np.repeat(known, (_OF_PLANT, len(SIGNALS) - _OF_PLANT), axis=2)
-        bins = np.where(known, self._values[rows], np.nan).reshape(-1, self._bin, *known.shape[1:])
-        high, low = np.fmax.reduce(bins, axis=1), np.fmin.reduce(bins, axis=1)
-        times_s = [(end - frames.size) / self._rate, self._bin / self._rate]
-        return times_s, np.ascontiguousarray(np.where(high >= -low, high, low).T, np.float32)
+        """The first point's time and the step, then [signal, machine, point]."""
+        with self._lock:
+            first, step_s = max(self._end - POINTS, 0), self._bin / self._rate
+            points = self._ring[np.arange(first, self._end) % len(self._ring)]
+        return [first * step_s, step_s], np.ascontiguousarray(points.T)

@@ -28,7 +28,7 @@ from flcgrid.links.addresses import console_url
 from flcgrid.record.by_hand import save_by_hand
 from flcgrid.record.folder import RunFolder
 from flcgrid.service.context import Service
-from flcgrid.service.pacer import rest_and_work
+from flcgrid.service.pacer import until_quiet_s
 
 from .board import Board
 from .layout import layout
@@ -81,9 +81,7 @@ class Console:
         return JSONResponse(self._layout() | {"compose": not self._service.settings.supervised})
 
     async def state(self, _: Request) -> Response:
-        service = self._service
-        if not service.scenario.lockstep:
-            await asyncio.sleep(rest_and_work(service.time.now_s(), service.scenario.rate)[0])
+        await asyncio.sleep(until_quiet_s(self._service.time, self._service.scenario.rate))
         return JSONResponse(self._board.state())
 
     async def order(self, request: Request) -> Response:

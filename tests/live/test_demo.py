@@ -9,6 +9,8 @@ from testbed import AGENTS, Up, assert_hands_back
 import flcgrid
 from flcgrid.learning.model import load_model
 
+pytestmark = pytest.mark.slow  # tests/containers tells the same story in every run
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

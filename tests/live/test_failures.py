@@ -98,6 +98,7 @@ def test_the_plant_freezes_and_then_dies(tmp_path):
     assert "<svg" in (run.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_kills_by_hand_are_recorded_and_a_trainer_comes_back(tmp_path):
     with Up(tmp_path, scenario=QUICK | {"duration_s": 8}) as run:
         run.until("round", clients=10)
@@ -117,6 +118,7 @@ def test_kills_by_hand_are_recorded_and_a_trainer_comes_back(tmp_path):
     assert set(run.rows(7, 8)["mode"]) == {"flc"}
 
 
+@pytest.mark.slow
 def test_the_paper_preset_runs_the_papers_network(tmp_path):
     events = [fault(0.5, bus=17, trip="17-18"), act(4, "kill", "central")]
     scenario = {"duration_s": 5, "events": events, "learning": {"round_every_s": 0.5}}
@@ -131,6 +133,7 @@ def test_the_paper_preset_runs_the_papers_network(tmp_path):
     assert rows.command_pu.to_numpy() == pytest.approx(law.to_numpy())
 
 
+@pytest.mark.slow
 def test_the_options_for_realism_act_live(tmp_path):
     realism = {"noise_hz": 0.001, "delay_s": 0.1, "centre_lag_s": 0.5}
     scenario = QUICK | {"duration_s": 2, "learning": NO_LEARNING, "realism": realism}

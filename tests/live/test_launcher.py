@@ -63,6 +63,7 @@ def test_a_busy_port_is_refused_before_anything_starts(tmp_path):
     assert not run.folder.exists()
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_keep_apart(tmp_path):
     lost = BRIEF | {
         "duration_s": 3,

@@ -16,7 +16,7 @@ from testbed import AGENTS, Results, assert_fails_over, assert_hands_back
 
 from flcgrid import roster
 from flcgrid.launch import ports
-from flcgrid.service.settings import QUIET_ENVIRONMENT
+from flcgrid.service.environment import QUIET_ENVIRONMENT
 from flcgrid.wire.central_pb2_grpc import (
     CentralServicer,
     CentralStub,

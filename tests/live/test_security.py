@@ -74,7 +74,7 @@ def on_the_plant(insider):
     ):
         own.send(payload)
     publics = insider.keys.curve_public | {"agent-3": insider.foreign.curve_public["agent-3"]}
-    stranger = Keys(insider.foreign.curve_secret, publics, "", "", "")
+    stranger = Keys(insider.foreign.curve_secret, publics, {}, "", "", "")
     others = [insider.dealer("agent-4", keys) for keys in (insider.keys, stranger, None)]
     own.send(command(frame + 1, 0.0))
     for _ in range(10):

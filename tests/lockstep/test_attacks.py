@@ -127,6 +127,7 @@ def test_suspect_answers_never_become_labels(tmp_path):
     assert 60 < len(targets) < 120
 
 
+@pytest.mark.slow
 def test_poison_reaches_the_mean_but_neither_the_median_nor_a_guarded_agent(tmp_path):
     kinds = zip((2, 5, 8, 9), ("random", "sign-flip", "backdoor", "nan"), strict=True)
     events = [act(0, "poison", f"agent-{number}") | {"kind": kind} for number, kind in kinds]
@@ -175,6 +176,7 @@ def test_an_experiment_resumes_and_gives_one_tidy_table(tmp_path):
     assert (tmp_path / "e/settling_s.pdf").exists()
 
 
+@pytest.mark.slow
 def test_a_run_starts_from_an_offline_model_and_refuses_what_bad_training_makes_of_it(tmp_path):
     events = [fault(0.2, bus=4, trip="4-14"), act(5, "kill", "central"), fault(5.5, **F3)]
     learning = {"round_every_s": 0.3, "steps": 2, "learning_rate": 1}

@@ -54,7 +54,8 @@ def closed_loop(scenario, grid, law, skipped=()):
             if law == "cpfl":
                 power = controllers[i].central_command(frame, answered[k, i], power, 0.0)
             bench.command(i, k, power, k / 60)
-    rows = {(row.frame, int(row.agent[6:]) - 1): row for row in bench.plant.finish(6.0)}
+    frames = enumerate(bench.plant.finish(6.0))
+    rows = {(k, i): row for k, each in frames for i, row in enumerate(each.view(np.recarray))}
     return bench, rows, observed, answered
 
 

@@ -9,13 +9,13 @@ from flcgrid.attacks.timeline import Timeline
 from flcgrid.monitor.frames import FrameTable
 from flcgrid.record.events import make_event
 from flcgrid.record.folder import RunFolder
+from flcgrid.record.rows import PLANT_ROW
 from flcgrid.report.finish import finish
 from flcgrid.report.run import Run
 from flcgrid.report.tally import extend_stretches
 from flcgrid.report.traces import Traces
 from flcgrid.scenario.inputs import inputs_of
 from flcgrid.wire.grid_pb2 import Command
-from flcgrid.wire.telemetry_pb2 import PlantRow
 
 
 @pytest.fixture
@@ -23,15 +23,15 @@ def record(tmp_path, scenario_from):
     def write(events, frames=range(100), silent=(), name="run", text="rate = 10"):
         scenario, folder = scenario_from(text), RunFolder(tmp_path / name)
         folder.create(inputs_of(scenario))
-        table, attacks = FrameTable(folder.frames), Timeline(scenario, print)
+        table, attacks = FrameTable(folder.frames, scenario), Timeline(scenario, print)
         for frame in frames:
-            rows = [PlantRow(frame=frame, t_s=frame / 10, agent=a) for a in scenario.agent_names]
-            for row in rows:
-                row.omega_pu = 1.0 if frame == 77 else 0.0
-                if (row.agent, frame) not in silent:
-                    row.command_pu, row.source = 0.0, Command.CENTRAL
-                    row.latency_ms = 101.0 if frame == 5 else 1.0
-            table.add("plant", rows, [], frame)
+            rows = np.zeros((1, 10), PLANT_ROW)
+            rows["frame"], rows["t_s"], rows["omega_pu"] = frame, frame / 10, frame == 77
+            rows["source"], rows["latency_ms"] = Command.CENTRAL, 101.0 if frame == 5 else 1.0
+            rows["pa_in_force_pu"] = np.nan
+            quiet = np.array([[(name, frame) in silent for name in scenario.agent_names]])
+            rows[["command_pu", "source", "latency_ms"]][quiet] = np.nan, Command.NONE, np.nan
+            table.add_plant(rows, frame)
             if frame % 900 == 0:
                 table.write(frame, [], attacks)
         table.write(np.inf, [], attacks)

@@ -6,6 +6,7 @@ import { drawPlots } from "./plots.js";
 import { drawServices } from "./services.js";
 
 const EVERY_MS = 500;
+const LOCAL = 2; // as in Command.Source
 
 const get = (path) => fetch(path, { signal: AbortSignal.timeout(30_000) }).then((x) => x.json());
 
@@ -24,7 +25,7 @@ function unpack(state, machines) {
   };
   state.modes = machines.map(({ agent }, i) => {
     if (agent in state.down || Number.isNaN(state.curve("latency", i).at(-1))) return "down";
-    return state.curve("alone", i).slice(-3).every(Boolean) ? "flc" : "cpfl";
+    return state.curve("source", i).slice(-3).every((x) => x === LOCAL) ? "flc" : "cpfl";
   });
   return state;
 }

@@ -9,6 +9,7 @@ from flcgrid.learning.model import load_model
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_three_supernodes_learn_and_nothing_is_left_running(tmp_path):
     scenario = {"duration_s": float("inf"), "rate": 20, "events": [fault(0.5, bus=5)], **TRIANGLE}
     with Up(tmp_path, scenario=scenario | {"learning": {"runtime": "superlink"}}) as run:

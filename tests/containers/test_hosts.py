@@ -15,7 +15,7 @@ from testbed import EXAMPLES, FLCGRID, TRIANGLE, Deployment, Results, act, fault
 
 from flcgrid import roster
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.slow]
 THREE = roster.agent_names(3)
 SCENARIO = {"duration_s": 16, "rate": 20, **TRIANGLE}
 SCENARIO["control"] = {"fallback": "own_controller:Damper"}

@@ -1,0 +1,14 @@
+"""What whoever starts a service sets for it, because libraries read it as they load."""
+
+QUIET_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",  # small arrays gain nothing from threads
+    "OPENBLAS_NUM_THREADS": "1",
+    "GRPC_DNS_RESOLVER": "native",
+    "GRPC_ENABLE_FORK_SUPPORT": "0",
+    "GRPC_VERBOSITY": "NONE",
+    # The thread that waits for a message then reads it too, which saves two hand-overs for each.
+    "GRPC_EXPERIMENTS": (
+        "-event_engine_client,-event_engine_dns,-event_engine_for_all_other_endpoints,"
+        "-event_engine_callback_cq"
+    ),
+}
