@@ -22,9 +22,12 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
+# PEER is a command that times DPsim, and ANDES a Python that has it. docs/benchmarks.md explains.
 bench: install
-	$(BIN)/python benchmarks/offline.py $(if $(PEER),--peer "$(PEER)")
+	$(BIN)/python benchmarks/offline.py $(if $(PEER),--peer "$(PEER)") $(if $(ANDES),--andes "$(ANDES)")
+	$(BIN)/python benchmarks/commands.py --studies
 	$(BIN)/python benchmarks/live.py
+	$(BIN)/python benchmarks/console.py
 	GRPC_VERBOSITY=NONE $(BIN)/python benchmarks/communication.py
 
 # Train the shipped models again. One machine and build always gives the same bytes.

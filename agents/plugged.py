@@ -1,5 +1,6 @@
 """The user's controller and detector in one agent. Where one gives nothing, ours acts."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,8 +20,12 @@ def watched(service: Service, name: str, instead: str) -> Watched:
         message = f"{name} is given up, because {cause}: falling back on {instead}"
         service.event("fallback", message, plugin=name, cause=cause)
 
-    scenario = service.scenario
-    return Watched(Limit(scenario.control.deadline_s, not scenario.lockstep), tell)
+    def missed() -> None:
+        message = f"{name} overran its deadline, so {instead} served this frame"
+        service.event("overrun", message, plugin=name, quiet=bool(next(overruns)))
+
+    scenario, overruns = service.scenario, itertools.count()
+    return Watched(Limit(scenario.control.deadline_s, not scenario.lockstep), tell, missed)
 
 
 class Plugged:

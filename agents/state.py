@@ -1,9 +1,9 @@
 """The files in an agent's state folder. They outlive the agent, for its restart."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
+from flcgrid.record.events import append_line
 from flcgrid.scenario.schema import Scenario
 
 MODEL_FILE = "model.safetensors"  # the newest averaged model that the guards let pass
@@ -13,8 +13,7 @@ READY_FILE = "trainer.ready"
 
 
 def note(state: Path, **fields: object) -> None:
-    with (state / NOTES_FILE).open("a", encoding="utf-8") as file:
-        file.write(json.dumps(fields) + "\n")
+    append_line(state / NOTES_FILE, fields)
 
 
 def node_config(scenario: Scenario, name: str, state: Path) -> dict[str, bool | float | int | str]:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,12 +12,14 @@ from typing import Any
 import pandas as pd
 import psutil
 import tomli_w
+from figures import Figures
+from grids import lattice
 
 from flcgrid.grid.builtin import TEST_LINES
 from flcgrid.launch.containers import RUN_LABEL
 from flcgrid.launch.image import IMAGE, engine, ensure_image
 
-type Figures = dict[str, list[float]]
+type Measured = dict[str, list[float]]
 
 FAULTS = {"every_s": 8, "avoid": TEST_LINES}
 OUTAGES = [("kill", "restart"), ("freeze", "resume")] * 3
@@ -31,7 +32,7 @@ def run(
     """`at_end` gets the launcher's process id during the run's last fault."""
     with tempfile.TemporaryDirectory() as scratch:
         path, out = Path(scratch, "scenario.toml"), Path(scratch, "run")
-        path.write_text(tomli_w.dumps(scenario | {"recurring": FAULTS}))
+        path.write_text(tomli_w.dumps({"recurring": FAULTS} | scenario))
         command = [sys.executable, "-m", "flcgrid", "up", str(path), f"--out={out}"]
         with subprocess.Popen([*command, "--runtime", runtime], stdout=subprocess.PIPE) as up:
             for line in up.stdout or ():
@@ -54,8 +55,8 @@ def memory_gb(launcher: int, runtime: str) -> float:
     return sum(each.memory_full_info().pss for each in everyone) / 1e9
 
 
-def healthy(runtime: str, seconds: float, seed: int) -> Figures:
-    summary = run({"duration_s": seconds, "seed": seed}, runtime)
+def healthy(runtime: str, **scenario: Any) -> Measured:
+    summary = run(scenario, runtime)
     frames, latency = summary["frames"], summary["latency_ms"]["pmu_to_command"]
     return {
         "PMU to command, median (ms)": [latency["p50"]],
@@ -71,12 +72,12 @@ def healthy(runtime: str, seconds: float, seed: int) -> Figures:
     }
 
 
-def lockstep(runtime: str) -> Figures:
+def lockstep(runtime: str) -> Measured:
     summary = run({"duration_s": 60, "lockstep": True, "learning": {"enabled": False}}, runtime)
     return {"lockstep (times real time)": [summary["duration_s"] / summary["wall_s"]]}
 
 
-def failover(runtime: str) -> Figures:
+def failover(runtime: str) -> Measured:
     events = [
         # A different point of the frame each time, since the switch can only follow a frame.
         {"at_s": CYCLE_S * i + at_s + i / 360, "action": action, "target": "central"}
@@ -115,24 +116,50 @@ def failover(runtime: str) -> Figures:
     }
 
 
+def agents(runtime: str, grids: list[Path]) -> Measured:
+    """In lockstep, with training."""
+    memory: list[float] = []
+    measured: Measured = {}
+    for grid in grids:
+        scenario = {"case": str(grid.resolve()), "typical": True, "recurring": {}, "lockstep": True}
+        summary = run(
+            scenario | {"duration_s": 6}, runtime, lambda x: memory.append(memory_gb(x, runtime))
+        )
+        count = f"{len(summary['local_controllers'])} agents"
+        measured[f"{count}: CPU s per simulated s"] = [summary["cpu_s"] / summary["duration_s"]]
+        measured[f"{count}: times real time"] = [summary["duration_s"] / summary["wall_s"]]
+        measured[f"{count}: memory (GB)"] = memory[-1:]
+        measured[f"{count}: first frame after (s)"] = [summary["startup_s"]]
+    return measured
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="some of: failover 60 240 control lockstep agents")
     parser.add_argument("--runtime", choices=["process", "docker"], default="process")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--large", type=Path, help="the larger grid of `agents`")
     options = parser.parse_args()
-    figures: Figures = {}
-    if options.runtime == "docker":
+    runtime, seconds, seeds = options.runtime, options.seconds, range(1, options.runs + 1)
+    if runtime == "docker":
         ensure_image(engine(), print)
-        figures["image (GB)"] = [engine().images.get(IMAGE).attrs["Size"] / 1e9]
-    figures |= failover(options.runtime)  # first, so that the timed starts below are warm
-    for seed in range(1, options.runs + 1):
-        for name, values in healthy(options.runtime, options.seconds, seed).items():
-            figures.setdefault(name, []).extend(values)
-    figures |= lockstep(options.runtime)
-    print(f"{options.runtime}, {psutil.cpu_count()} cores".ljust(36) + "  median   least    most")
-    for name, values in figures.items():
-        print(f"{name:<36}{statistics.median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")
+        print(f"the image has {engine().images.get(IMAGE).attrs['Size'] / 1e9:.2f} GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        grids = [lattice(Path(scratch), 40, 10), options.large or lattice(Path(scratch), 118, 54)]
+        parts: dict[str, Callable[[], list[Measured]]] = {
+            "failover": lambda: [failover(runtime)],  # first, so that the starts below are warm
+            "60": lambda: [healthy(runtime, duration_s=seconds, seed=x) for x in seeds],
+            "240": lambda: [healthy(runtime, duration_s=seconds, seed=x, rate=240) for x in seeds],
+            "control": lambda: [healthy(runtime, duration_s=seconds, learning={"enabled": False})],
+            "lockstep": lambda: [lockstep(runtime)],
+            "agents": lambda: [agents(runtime, grids)],
+        }
+        for part in options.parts or parts:
+            figures = Figures()
+            for name, values in (pair for each in parts[part]() for pair in each.items()):
+                figures[name] += values
+            figures.show(f"{part}: {runtime}, {psutil.cpu_count()} cores")
 
 
 if __name__ == "__main__":

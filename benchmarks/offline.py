@@ -1,39 +1,59 @@
-"""Times the offline simulator and its commands. docs/benchmarks.md has the method."""
+"""Times the offline solver beside its peers. docs/benchmarks.md has the method."""
 
 import argparse
 import json
+import math
 import shlex
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from figures import Figures
+from grids import lattice
 
+import flcgrid
+from flcgrid.grid.files.read import read_case
 from flcgrid.learning.choice import Need
 from flcgrid.learning.compiled import outputs
 
-FLCGRID = Path(sys.executable).with_name("flcgrid")
-SOLVES = {
-    "no control": "--controller none --damping 0 --clear-after 0.1",
-    "flc, 60 frames/s": "--controller flc",
-    "flc-paper, every step": "--preset paper --controller flc-paper",
+PLAIN: dict[str, Any] = {"controller": "none", "damping": 0, "clear_after": 0.1}
+SOLVES: dict[str, dict[str, Any]] = {
+    "no control": PLAIN,
+    "flc, 60 frames/s": {},
+    "flc-paper, every step": {"preset": "paper", "controller": "flc-paper"},
+    "a plug-in as a kernel": {"controller": "examples.own_controller:damper"},
+    "a plug-in as a class": {"controller": "examples.own_controller:Damper", "duration": 30},
 }
-COMMANDS = {
-    "simulate": "simulate --fault F3",
-    "300 s of flc-paper at 50%": f"simulate {SOLVES['flc-paper, every step']} --penetration 50",
-    "sweep": "sweep",
-    "explain": "explain",
-}
+ANDES_STEPS_S = {"1 ms": 1e-3, "its default step": 1 / 30}
 
 
-def flcgrid(line: str, folder: str) -> tuple[float, float | None]:
-    """The whole command's seconds, and those of its solve."""
-    began_s = time.monotonic()
-    output = subprocess.check_output([FLCGRID, *line.split(), "--json"], cwd=folder)
-    return time.monotonic() - began_s, json.loads(output).get("solve_cpu_s")
+def speed(**options: Any) -> float:
+    """Simulated seconds per CPU second."""
+    options.setdefault("duration", 300)
+    run = flcgrid.simulate(every=math.inf, **options)
+    return run.simulated_s / run.solve_cpu_s
+
+
+def peer(command: list[str]) -> float:
+    return float(subprocess.check_output(command, stderr=subprocess.DEVNULL).split()[-1])
+
+
+def andes(python: str, grid: Path, bus: int, step_s: float) -> float:
+    machines = (case := read_case(grid, typical=True)).machines
+    data = case.buses[machines.at], machines.inertia_s, machines.transient_reactance_pu
+    job = {
+        "case": str(grid),
+        "fault_bus": bus,
+        "step_s": step_s,
+        "seconds": 2 if step_s < 0.01 else 10,
+    }
+    job["machines"] = list(zip(*(each.tolist() for each in data), strict=True))
+    (path := grid.with_suffix(".json")).write_text(json.dumps(job))
+    return peer([python, str(Path(__file__).with_name("andes_peer.py")), str(path)])
 
 
 def inference_us() -> float:
@@ -49,35 +69,27 @@ def inference_us() -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", help="a command whose last line is simulated s per CPU s")
-    parser.add_argument("--runs", type=int, default=5)
-    options = parser.parse_args()
-    figures: dict[str, list[float]] = {}
-
-    def note(name: str, value: float) -> None:
-        figures.setdefault(name, []).append(value)
-
-    with tempfile.TemporaryDirectory() as folder:
-        note("train (s)", flcgrid("train --out flc", folder)[0])
-        note("train --preset paper (s)", flcgrid("train --preset paper --out flc-paper", folder)[0])
+    parser.add_argument("--andes", metavar="PYTHON", help="an interpreter that has ANDES")
+    parser.add_argument("--runs", type=int, default=3)
+    options, figures = parser.parse_args(), Figures()
+    warnings.simplefilter("ignore", UserWarning)
+    with tempfile.TemporaryDirectory() as scratch:
+        grids = [lattice(Path(scratch), *size) for size in ((40, 10), (1400, 260))]
         for _ in range(options.runs):  # in turn, so that a drifting machine affects all alike
-            peer = 0.0
-            if options.peer:
-                said = subprocess.check_output(shlex.split(options.peer), stderr=subprocess.DEVNULL)
-                note("peer (simulated s / CPU s)", peer := float(said.split()[-1]))
-            for name, line in SOLVES.items():
-                speed = 300 / (flcgrid(f"simulate {line} --duration 300", folder)[1] or 0)
-                note(f"{name} (simulated s / CPU s)", speed)
-                if peer:
-                    note(f"{name} (times the peer)", speed / peer)
-            note("one inference (µs)", inference_us())
-            for name, line in COMMANDS.items():
-                whole_s, solve_s = flcgrid(line, folder)
-                note(f"{name} (s)", whole_s)
-                if solve_s:
-                    note(f"{name}, solve alone (s)", solve_s)
-    print(" " * 54 + "  median   least    most")
-    for name, values in figures.items():
-        print(f"{name:<54}{statistics.median(values):8.2f}{min(values):8.2f}{max(values):8.2f}")
+            if theirs := options.peer and peer(shlex.split(options.peer)):
+                figures["peer"].append(theirs)
+            for name, study in SOLVES.items():
+                figures[name].append(ours := speed(**study))
+                if theirs:
+                    figures[f"{name}, times the peer"].append(ours / theirs)
+            for grid in grids:
+                ours = speed(case=grid, typical=True, fault_bus=17, duration=10, **PLAIN)
+                figures[grid.stem].append(ours)
+                for name, step_s in ANDES_STEPS_S.items() if options.andes else ():
+                    theirs = andes(options.andes, grid, 17, step_s)
+                    figures[f"{grid.stem}, times ANDES at {name}"].append(ours / theirs)
+            figures["one inference (µs)"].append(inference_us())
+    figures.show("simulated s per CPU s")
 
 
 if __name__ == "__main__":

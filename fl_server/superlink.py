@@ -1,6 +1,5 @@
 """Runs the server app on a stock SuperLink, and relays what it reports."""
 
-import json
 import socket
 import time
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from flcgrid.learning.flower_adapter import Config
 from flcgrid.learning.model import load_model
 from flcgrid.learning.stock_flower import start, write_secrets
 from flcgrid.links.addresses import listening
-from flcgrid.record.events import EventReader
+from flcgrid.record.events import EventReader, append_line
 from flcgrid.service.context import Service
 from flcgrid.service.hello import greet_plant
 
@@ -39,8 +38,7 @@ def main(grid: Grid, context: Context) -> None:
     home, due_s = Path(str(context.run_config["home"])), 0.0
 
     def note(**fields: object) -> None:
-        with (home / NOTES_FILE).open("a", encoding="utf-8") as file:
-            file.write(json.dumps(fields) + "\n")
+        append_line(home / NOTES_FILE, fields)
 
     def next_round(_: Grid) -> bool:
         nonlocal due_s
@@ -115,8 +113,8 @@ def host(
         with socket.socket() as probe:
             if not probe.connect_ex((dialled, int(port))):
                 break
-    for name in scenario.agent_names if keys else ():
-        (home / "node.pub").write_text(keys.ssh_public[name] if keys else "", encoding="ascii")
+    for public_key in [keys.ssh_public[name] for name in scenario.agent_names] if keys else ():
+        (home / "node.pub").write_text(public_key, encoding="ascii")
         flwr("supernode", "register", home / "node.pub")
     flwr("run", home / "app")
     ready()

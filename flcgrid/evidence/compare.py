@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 import flcgrid
+from flcgrid.bar import progress_bar
 from flcgrid.evidence import tables, trials
 from flcgrid.files import results_folder
-from flcgrid.offline.bar import progress_bar
 from flcgrid.offline.options import Grid
 from flcgrid.realism import check_range
 from flcgrid.report.style import render

@@ -7,12 +7,13 @@ from typing import Any
 
 import pandas as pd
 
+from flcgrid.bar import Progress
 from flcgrid.evidence.contenders import CONTENDERS, FLC, Contender
 from flcgrid.grid.network import fault_places
 from flcgrid.offline.lessons import training_faults
 from flcgrid.offline.options import Control, Grid
 from flcgrid.offline.studies import case_row
-from flcgrid.offline.workers import Progress, in_parallel
+from flcgrid.workers import in_parallel
 
 TEST = Control(clear_after=0.25, delay=0.02, noise=0.001, duration=8)
 USUAL, QUIET = "test", "no noise"

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from flcgrid.bar import progress_bar
 from flcgrid.errors import InputError, RunError, at
 from flcgrid.files import refuse_if_taken, write_files
-from flcgrid.offline.bar import progress_bar
-from flcgrid.offline.workers import in_parallel
 from flcgrid.plugins.load import search_beside
 from flcgrid.realism import check_range
 from flcgrid.record.folder import RunFolder
 from flcgrid.scenario.inputs import SCENARIO_FILE, inputs_of
 from flcgrid.scenario.load import find_scenario, load_scenario
 from flcgrid.scenario.schema import Scenario
+from flcgrid.workers import in_parallel
 
 MAX_RUNS = 10_000
 MARKER = ".experiment"

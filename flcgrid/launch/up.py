@@ -1,5 +1,6 @@
 """One live run, from its scenario to its report."""
 
+import resource
 import signal
 import time
 from collections.abc import Callable, Iterator
@@ -39,6 +40,8 @@ def up(
     refuse_if_taken(folder.path)
     if cause := lack_of_room(folder.path, scenario.keep_free_mb):
         raise RunError(f"{cause}. Make room, or choose another folder with --out.")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each service takes several
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     inputs = inputs_of(scenario)
     if containers and scenario.launched != scenario.service_names:
         raise InputError("no outside agent could reach these containers. Use `flcgrid compose`.")

@@ -1,5 +1,6 @@
 """Who a service is on its links, and what it lets in."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -46,7 +47,8 @@ class Gate:
 
 def _finite(message: Message) -> bool:
     numbers, lists = _fields_of(message.DESCRIPTOR)
-    if numbers and not sum(map(abs, numbers(message))) < LARGEST:
+    sizes = list(map(abs, numbers(message))) if numbers else [0.0]
+    if not max(sizes) < LARGEST or math.isnan(sum(sizes)):
         return False
     return not lists or all(_finite(each) for name in lists for each in name(message))
 

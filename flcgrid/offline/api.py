@@ -6,10 +6,9 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from flcgrid.bar import Progress, progress_bar
 from flcgrid.offline import studies, training
-from flcgrid.offline.bar import progress_bar
 from flcgrid.offline.options import Grid, Study, Sweep, Training
-from flcgrid.offline.workers import Progress
 
 if TYPE_CHECKING:
     import pandas as pd

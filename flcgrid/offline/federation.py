@@ -10,11 +10,11 @@ from typing import Any
 from flwr.app import Message
 
 from flcgrid.arrays import FloatArray
+from flcgrid.bar import Progress
 from flcgrid.errors import RunError
 from flcgrid.learning.flower_adapter import SERVER_NODE, Config, RoundTripGrid, app_context
 from flcgrid.learning.model import Model
 from flcgrid.learning.replay import SAMPLES_FILE, write_samples
-from flcgrid.offline.workers import Progress
 
 # By name, as the launcher starts services: the library imports none of them.
 CLIENT_APP, SERVER_APP = "flcgrid.agents.client_app", "flcgrid.fl_server.app"

@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 
 from flcgrid.arrays import FloatArray
+from flcgrid.bar import Progress
 from flcgrid.errors import InputError
 from flcgrid.grid.builtin import PAPER_FAULTS
 from flcgrid.grid.files.read import BUILT_IN
@@ -24,7 +25,6 @@ from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model, ModelKind
 from flcgrid.offline.hooks import Hooks
 from flcgrid.offline.options import FAULT_START_S, Control, Setting, Study
-from flcgrid.offline.workers import Progress
 from flcgrid.plugins.names import is_plugin
 from flcgrid.presets import PRESETS, Preset, PresetName
 

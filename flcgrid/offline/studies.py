@@ -7,6 +7,7 @@ from functools import partial
 from itertools import batched
 from typing import Any
 
+from flcgrid.bar import Progress
 from flcgrid.errors import InputError, RunError
 from flcgrid.grid.network import fault_places
 from flcgrid.learning.model import Model
@@ -20,9 +21,9 @@ from flcgrid.offline.loop import (
 )
 from flcgrid.offline.options import FAULT_START_S, Control, Study, Sweep
 from flcgrid.offline.results import Result
-from flcgrid.offline.workers import Progress, cores, in_parallel, on_cluster
 from flcgrid.plugins.load import install, local_files
 from flcgrid.plugins.names import is_plugin
+from flcgrid.workers import cores, in_parallel, on_cluster
 
 LONGEST_CLEARING_MS = 1000
 LOOK_BEYOND_MS = 50

@@ -7,12 +7,12 @@ from typing import cast
 import numpy as np
 
 from flcgrid.arrays import FloatArray
+from flcgrid.bar import Progress
 from flcgrid.files import replace_file
 from flcgrid.learning.model import Model, ModelKind, untrained_model
 from flcgrid.offline.lessons import DELAYS_S, NOISES_HZ, lessons, training_faults
 from flcgrid.offline.loop import preset_of
 from flcgrid.offline.options import Training
-from flcgrid.offline.workers import Progress
 from flcgrid.plugins.load import load
 from flcgrid.plugins.names import is_plugin
 

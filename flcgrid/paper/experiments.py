@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from flcgrid.bar import Progress
 from flcgrid.grid.builtin import PAPER_FAULTS
 from flcgrid.learning.model import Model, ModelKind, untrained_model
 from flcgrid.offline.loop import ClosedLoop
 from flcgrid.offline.options import Control, Training
 from flcgrid.offline.results import Result
 from flcgrid.offline.training import Trained, train
-from flcgrid.offline.workers import Progress, cores
+from flcgrid.workers import cores
 
 TEST_FAULTS = ("F2", "F3", "F4", "F5")
 PENETRATIONS = range(10, 101, 10)

@@ -9,8 +9,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import flcgrid
+from flcgrid.bar import progress_bar
 from flcgrid.files import results_folder
-from flcgrid.offline.bar import progress_bar
 from flcgrid.offline.plots import side_by_side
 from flcgrid.offline.training import PAPER_ROUNDS, RECIPES
 from flcgrid.paper import experiments, tables

@@ -49,10 +49,18 @@ class _Abandoned(SystemExit):
 
 
 class Watched:
-    """Each slot is one function. `tell` hears of a slot that is given up, and why."""
+    """Each slot is one function. `tell` hears of a slot that is given up, and why.
 
-    def __init__(self, limit: Limit, tell: Callable[[int, str], None]) -> None:
-        self._limit, self._tell = limit, tell
+    `missed` hears of each frame that went without a value because it was late.
+    """
+
+    def __init__(
+        self,
+        limit: Limit,
+        tell: Callable[[int, str], None],
+        missed: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._limit, self._tell, self._missed = limit, tell, missed
         self._functions: dict[int, Callable[..., Any]] = {}
         self._overruns: dict[int, int] = {}
         self._jobs: queue.SimpleQueue[list[Job] | None] = queue.SimpleQueue()
@@ -83,6 +91,7 @@ class Watched:
             self._jobs.put(batch)
         if self._busy or (outcomes := self._take(wait_s)) is None:
             self._busy = True
+            self._missed()
             for slot, *_ in batch:
                 self._overran(slot, 1 if limit.real_time else OVERRUNS)
             if not functions:  # which ends a loop in Python, though not one in compiled code

@@ -36,6 +36,7 @@ def _may_tell(service: str, event: Event) -> bool:
         case (
             {"kind": "ready" | "failure" | "trainer" | "angles"}
             | {"kind": "effect", "id": int()}
+            | {"kind": "overrun", "plugin": str()}
             | {"kind": "fallback", "plugin": str(), "cause": str()}
             | {"kind": "switch", "to": "flc" | "cpfl", "cause": str()}
             | {"kind": "refusal", "guard": "finite" | "shape" | "error" | "untested"}
@@ -46,6 +47,12 @@ def _may_tell(service: str, event: Event) -> bool:
 
 def plain_line(event: Event) -> str:
     return f"{event['t_s']:8.2f} s  {event['message']}"
+
+
+def append_line(path: Path, fields: dict[str, Any]) -> None:
+    """In one write, for an `EventReader`."""
+    with path.open("a", encoding="utf-8") as file:
+        file.write(json.dumps(fields) + "\n")
 
 
 class EventReader:

@@ -7,7 +7,7 @@ from typing import Any
 
 from flcgrid.errors import InputError
 from flcgrid.files import refuse_if_taken, replace_file, write_files
-from flcgrid.record.events import Event, EventReader, plain_line
+from flcgrid.record.events import Event, EventReader, append_line, plain_line
 from flcgrid.scenario.inputs import SCENARIO_FILE, START_FILE
 
 
@@ -75,8 +75,7 @@ class RunFolder:
         replace_file(self.scenario, inputs[SCENARIO_FILE])
 
     def add_event(self, event: Event) -> None:
-        with self.events.open("a", encoding="utf-8") as file:
-            file.write(json.dumps(event) + "\n")
+        append_line(self.events, event)
         self.add_log_line(event["service"], plain_line(event))
 
     def add_log_line(self, service: str, line: str) -> None:

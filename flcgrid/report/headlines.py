@@ -67,6 +67,8 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
         first = next(each for each in summary["fallbacks"] if each["plugin"] == name)
         text = "{plugin} was given up in {service} at {t_s:.2f} s, because {cause}".format(**first)
         yield "Fell back", text + f", and {count - 1} more times" * (count > 1)
+    for name, count in summary["overruns"].items():
+        yield "Overruns", f"{name} missed its deadline in {count} frames, which fell back"
     for outage in summary["outages"][:MOST_OUTAGES]:
         yield "Outage", _outage(summary, outage)
     if len(summary["outages"]) > MOST_OUTAGES:

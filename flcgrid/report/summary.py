@@ -64,6 +64,7 @@ def summarise(run: Run, tally: Tally) -> Summary:
         "fallbacks": [
             _pick(x, "service", "plugin", "t_s", "cause") for x in run.of_kind("fallback")
         ],
+        "overruns": dict(Counter(event["plugin"] for event in run.of_kind("overrun"))),
         "faults": _faults(run, tally),
         "losses": [_pick(event, "t_s", "verdict") for event in lost],
         "events": outcomes(run),

@@ -6,6 +6,7 @@ from flcgrid import roster
 from flcgrid.attacks.targets import agents_in, items, links_in
 from flcgrid.errors import InputError, at, in_words, suggest
 from flcgrid.grid.network import fault_places
+from flcgrid.links.c37_118 import MOST_PMUS
 from flcgrid.scenario import events
 from flcgrid.scenario.events import Event, FaultEvent, Place, ServiceEvent
 from flcgrid.scenario.schema import Recurring, Scenario
@@ -40,6 +41,8 @@ def check(scenario: Scenario, source: str) -> None:
             raise InputError("SuperLink keeps its own time, so it cannot run in lockstep.")
     if scenario.pmu_port and not scenario.rate.is_integer():
         raise InputError(f"{source}: C37.118 needs a whole number of frames a second.")
+    if scenario.pmu_port and len(scenario.agent_names) > MOST_PMUS:
+        raise InputError(f"{source}: one C37.118 stream holds at most {MOST_PMUS} PMUs.")
     if scenario.recurring:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)

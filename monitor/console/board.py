@@ -63,9 +63,15 @@ class Board:
                 case {"kind": "round"}:
                     self._rounds.append(event)
             if event["kind"] in _MARKED:
-                self._marks.append(event)
+                self._marks.append(event | {"message": self._label(event)})
             if event["t_s"] and not event.get("quiet"):
                 self._story.append(event)
+
+    def _label(self, event: Event) -> str:
+        """An attack's effect is marked with the attack's name."""
+        attacks = self._service.timeline.in_force(event["t_s"]) if "id" in event else ()
+        names = (f"{x.event.action} {target_of(x.event)}" for x in attacks if x.id == event["id"])
+        return next(names, str(event["message"]))
 
     def state(self) -> dict[str, Any]:
         service, t_s, down = self._service, self._service.time.now_s(), self.down

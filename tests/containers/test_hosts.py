@@ -112,6 +112,7 @@ def test_a_stack_runs_on_a_swarm_of_one_node(client, scenario, tmp_path):
     if client.info()["Swarm"]["LocalNodeState"] != "inactive":
         pytest.skip("this engine is in a swarm that is not the test's")
     name = f"flcgridtest{uuid.uuid4().hex[:8]}"
+    scenario.write_text(tomli_w.dumps(SCENARIO | {"duration_s": 45}))
     sh(f"{FLCGRID} compose {scenario} --swarm --out {tmp_path}/stack")
 
     def remove_volumes():
@@ -133,9 +134,20 @@ def test_a_stack_runs_on_a_swarm_of_one_node(client, scenario, tmp_path):
             time.sleep(2)
             tasks = sh(f"docker stack ps --no-trunc --format json {name}").splitlines()
             assert not [task for task in map(json.loads, tasks) if task["Error"]]
-            return sum('"CurrentState":"Complete' in task for task in tasks) == 7
+            return any('"Complete' in task and "_monitor." in task for task in tasks)
 
+        def handed_back():
+            agent = client.containers.list(filters={"name": f"{name}_agent-1"})
+            return not ended() and agent and b"handing back" in agent[0].logs()
+
+        wait_for(handed_back, 300)
+        assert "ordered for" in sh(f"{FLCGRID} attack cut agent-1/fl-server --for-s 2")
+        for replicas in (0, 1):
+            sh(f"docker service scale --detach {name}_central={replicas}")
+            time.sleep(4)
         wait_for(ended, 400)
         monitor = client.containers.list(all=True, filters={"name": f"{name}_monitor"})[0]
         sh(f"docker cp {monitor.id}:/runs {tmp_path}/runs")
-    assert_ran(Results(next(tmp_path.glob("runs/*"))))
+    assert_ran(run := Results(next(tmp_path.glob("runs/*"))))
+    back_s = run.events("ready", service="central")[2]["t_s"]
+    assert sorted(run.switched("cpfl", back_s, 45)) == THREE

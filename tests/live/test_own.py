@@ -15,6 +15,7 @@ def test_plug_ins_that_raise_or_hang_cost_no_frame(tmp_path):
     run = Up(tmp_path, scenario=scenario | {"events": [fault(0.5, bus=5)]}).finish()
     causes = {each["service"]: each["cause"][:16] for each in run.summary["fallbacks"]}
     assert causes == {"agent-1": "it raised ZeroDi", "agent-2": "it overran its d"}
+    assert run.summary["overruns"]["faulty:Spins"] >= 3
     assert "Fell back  faulty:Spins was given up in agent-2" in run.output
     assert (run.summary["frames"]["uncommanded"], run.summary["verdict"]) == (0, "stable")
     assert run.table.groupby("agent").command_pu.min().max() < -0.1

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flcgrid.attacks.command import event_of
 from flcgrid.attacks.targets import links_in
 from flcgrid.attacks.timeline import Timeline
+from flcgrid.cli.attack import event_of
 from flcgrid.control.detector import Detector, Quarantine
 from flcgrid.errors import InputError
 from flcgrid.grid.network import fault_places

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from testbed import ROOT
 
-from flcgrid.attacks.command import event_of
 from flcgrid.attacks.timeline import Timeline
+from flcgrid.cli.attack import event_of
 from flcgrid.errors import InputError
 from flcgrid.learning.choice import Need
 from flcgrid.learning.model import load_model

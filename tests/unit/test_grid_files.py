@@ -123,7 +123,7 @@ def test_a_spreadsheets_table_reads_the_same(read, text):
     ("files", "cause"),
     [
         ({"m": M}, r"no inertia for the machines at bus 1, 2 and 3.*--machines.*--typical"),
-        ({"raw": RAW, "dyr": DYR.replace("'GENCLS' B", "'REGCA1' B")}, r"bus 20 \(id B\)"),
+        ({"raw": RAW, "dyr": DYR.replace("'GENCLS' B", "'REGCA1' B")}, r"20 \(id B\), only REGCA1"),
         ({"m": M + "mpc.dcline = [4 5 1 9 8 0 0 1 1 1 9 -9 9 -9 9 1 0];"}, "HVDC"),
         ({"m": M + "mpc.branch(:, 3) = mpc.branch(:, 3) / 2;"}, "MATLAB code"),
         ({"raw": after("VSC DC LINE", "'V',1,0.7\n100,2\n300,1")}, "HVDC"),

@@ -52,8 +52,11 @@ def machines_of(network: Network, given: dict[int, Dynamics], typical: bool) -> 
     missing = [i for i, each in enumerate(generators) if each.running and i not in given]
     where = some_of(described(generators[i]) for i in missing) if missing else ""
     if missing and not typical:
+        keys = ((str(generators[i].bus), generators[i].id) for i in missing)
+        others = dict.fromkeys(name for key in keys for name in network.other_models.get(key, ()))
+        instead = f", only {some_of(others)}, which flcgrid does not model" if others else ""
         raise InputError(
-            f"it gives no inertia for the machine{'s' * (len(missing) > 1)} at bus {where}. "
+            f"it gives no inertia for the machine{'s' * (len(missing) > 1)} at bus {where}{instead}. "
             "Supply it with --machines FILE: a .dyr with GENCLS, GENROU or GENSAL records, or a "
             "CSV with the columns bus, h_s and xd_prime_pu. Or ask for typical values with "
             '--typical. In a scenario, these are machines = "FILE" and typical = true.'

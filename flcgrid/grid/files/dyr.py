@@ -70,6 +70,7 @@ def read_dyr(text: str, network: Network) -> dict[int, Dynamics]:
             model = "".join(words[1:2])
             models[model] += 1
             if model not in _MODELS:
+                network.other_models.setdefault((words[0], "".join(words[2:3])), []).append(model)
                 continue
             if len(words) < 3 or not re.fullmatch(r"[0-9]{1,9}", words[0]):
                 raise InputError(f"a record begins with its bus and id, as in: 1 '{model}' 1")

@@ -75,6 +75,7 @@ def _ratio(record: Record) -> complex:
 class Network:
     def __init__(self, name: str, data: Record, frequency_hz: float | None) -> None:
         self.name, self._data, self.notes = name, data, list[str]()
+        self.other_models: dict[tuple[str, str], list[str]] = {}  # of a .dyr, by bus and id
         self.base_mva, self._psse = float(data["base_mva"]), data["source_format"] == "psse"
         self._frequency_hz = frequency_hz or float(data["base_frequency"])
         if not (0 < self.base_mva < math.inf and 1 <= self._frequency_hz <= 1000):

@@ -2,7 +2,7 @@
 import { byId, update } from "./dom.js";
 
 const WINDOW_S = 30;
-const LABEL_S = 7.5;
+const LABEL_S = 9;
 const [BLUE, ORANGE, RED] = ["#2f6399", "#d9651a", "#a3123a"];
 
 function panel(id, options = {}) {
@@ -13,7 +13,8 @@ function panel(id, options = {}) {
   figure.axis.minor_tick_line_color = null;
   figure.axis.major_label_text_font_size = "11px";
   figure.xaxis.formatter = new Bokeh.PrintfTickFormatter({ format: "%d s" });
-  figure.yaxis.ticker = options.y_axis_type ? new Bokeh.LogTicker({ desired_num_ticks: 3 }) : new Bokeh.BasicTicker({ desired_num_ticks: 4 });
+  const decades = new Bokeh.FixedTicker({ ticks: Array.from({ length: 41 }, (_, i) => 10 ** (i - 20)) });
+  figure.yaxis.ticker = options.y_axis_type ? decades : new Bokeh.BasicTicker({ desired_num_ticks: 4 });
   figure.xgrid.visible = figure.ygrid.visible = false;
   const marks = new Bokeh.ColumnDataSource({ data: { x: [], colour: [], text: [], y: [] } });
   const lines = new Bokeh.ColumnDataSource({ data: { xs: [], ys: [], colour: [], dash: [] } });

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from flcgrid.offline.flags import Json
+from flcgrid.cli.flags import Json
 
 commands = typer.Typer()
 

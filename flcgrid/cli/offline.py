@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
+from flcgrid.bar import progress_bar
+from flcgrid.cli.flags import Json, NewFolder, note, with_options
 from flcgrid.errors import InputError
-from flcgrid.offline.bar import progress_bar
-from flcgrid.offline.flags import Json, NewFolder, note, with_options
 from flcgrid.offline.options import Control, Grid, Study, Sweep, Training
 
 commands = typer.Typer()

@@ -1,18 +1,15 @@
 """The `flcgrid` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
 import typer
 
 import flcgrid
-from flcgrid.attacks.command import commands as attacking
+from flcgrid.cli import attack, experiment, explain, live, offline, report
 from flcgrid.errors import RunError
-from flcgrid.experiment.command import commands as experimenting
-from flcgrid.explain.command import commands as explaining
-from flcgrid.launch.commands import commands as launching
-from flcgrid.offline.commands import commands
-from flcgrid.report.commands import commands as reporting
 
 app = typer.Typer(
     add_completion=False,
@@ -37,15 +34,13 @@ def _options(
     """A testbed for federated learning control of power grids under cyber-attack."""
 
 
-app.add_typer(launching)
-app.add_typer(attacking)
-app.add_typer(experimenting)
-app.add_typer(reporting)
-app.add_typer(commands)
-app.add_typer(explaining)
+for module in (live, attack, experiment, report, offline, explain):
+    app.add_typer(module.commands)
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # loading the libraries would otherwise set off hundreds of searches
+    atexit.register(gc.freeze)  # and ending, several of everything
     try:
         app(prog_name="flcgrid")
     except RunError as error:

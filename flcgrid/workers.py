@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
+from flcgrid.bar import Progress
 from flcgrid.errors import InputError, RunError
-
-type Progress = Callable[[float], None]  # is told the share of the work that is done
 
 CONNECT_S = 10
 ATTEMPTS = 3  # Dask itself gives a job up after three lost workers
@@ -48,7 +48,7 @@ def on_cluster[T, R](
     job: Callable[[T], R], items: Sequence[T], address: str, progress: Progress | None
 ) -> list[R]:
     try:
-        dask: Any = __import__("distributed")
+        dask: Any = import_module("distributed")
         client = dask.Client(address, timeout=CONNECT_S, set_as_default=False)
     except ImportError:
         raise RunError("--dask needs Dask. Install flcgrid[dask].") from None

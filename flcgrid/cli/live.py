@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from flcgrid.cli.flags import note
 from flcgrid.errors import InputError
-from flcgrid.offline.flags import note
 
 if TYPE_CHECKING:
     from flcgrid.scenario.schema import Scenario

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from flcgrid.cli.flags import Json
 from flcgrid.errors import InputError
-from flcgrid.offline.flags import Json
 
 commands = typer.Typer()
 
