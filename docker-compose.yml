@@ -83,7 +83,6 @@ services:
     command: python -m flcgrid.keeper monitor
     volumes: [*scenarios, *libraries, "keys-monitor:/keys/monitor:ro", "./runs:/runs"]
     healthcheck: {interval: 31s}
-    cpu_shares: 128
     stop_grace_period: 10m  # it writes the report as it stops
     environment:
       <<: *environment

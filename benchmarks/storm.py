@@ -148,6 +148,8 @@ def main() -> None:
     events, uses = storm.run(options.out, options.runtime, rate=options.rate)
     (options.out / "uses.json").write_text(json.dumps(uses))
     print(dict(Counter(each["action"] for each in storm.scenario()["events"])))
+    frames = json.loads((options.out / "run/summary.json").read_bytes())["frames"]
+    print(f"{frames['unrecorded']} of {frames['sent']} frames are in gaps of the record")
     print(f"the grid was lost {sum(each['kind'] == 'lost' for each in events)} times")
     print(f"{'from 60% of the storm to its end':<34}{'MB':>14}{'threads':>12}{'open files':>12}")
     for name, life in sorted(uses.items()):

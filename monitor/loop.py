@@ -4,6 +4,7 @@ import json
 import math
 import os
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ from .liveness import Liveness
 
 WRITE_EVERY_S = 1.0
 REMEMBERED_S = 3600.0  # outages, for the labels of rows that are yet to be written
+BEHIND_S = 0.5  # beyond this it no longer waits for the control path, since the record matters more
 READ_EVERY_S = 0.1  # the run's events
 LAST_WORDS_S = 2.0  # how long to wait, at the end, for the other services' last reports
 
@@ -78,6 +80,7 @@ class Monitor:
         # Our own, because the service's forgets attacks soon after they end.
         self._attacks, self._ordered = Timeline(service.scenario, service.event), dict[int, Event]()
         self._plant: PeerEnd[Hello] | None = None  # once it has been told to stop
+        self._behind = False
         self._usage: dict[str, Any] = folder.read_usage()
 
     def run(self) -> None:
@@ -91,7 +94,8 @@ class Monitor:
                 self._read_events()
                 read_s = time.monotonic() + READ_EVERY_S
             if time.monotonic() > write_s:
-                with between_frames(service.time, service.scenario.rate):
+                paced = between_frames(service.time, service.scenario.rate)
+                with nullcontext() if self._behind else paced:
                     self._write(time.monotonic())
                 self._watch_the_disk()
                 write_s = time.monotonic() + WRITE_EVERY_S
@@ -102,9 +106,13 @@ class Monitor:
         self._conclude()
 
     def _listen(self) -> None:
+        service = self._service
         for report in self._link.receive(timeout_s=0.2):
-            time.sleep(until_quiet_s(self._service.time, self._service.scenario.rate))
-            if report.run_id == self._service.run_id:
+            if report.run_id == service.run_id:
+                if report.service == roster.PLANT:
+                    self._behind = service.time.now_s() - report.t_s > BEHIND_S
+                if not self._behind:
+                    time.sleep(until_quiet_s(service.time, service.scenario.rate))
                 self._file(report)
 
     def _file(self, report: Telemetry) -> None:

@@ -35,8 +35,9 @@ ADDRESSES = Addresses(
     central="central:7104",
     fl_server="fl-server:7105",
 )
-# `nice` does not reach across containers. Agents, which hold the trainers, keep Docker's 1024.
-CPU_SHARES = {roster.PLANT: 8192, roster.CENTRAL: 8192, roster.FL_SERVER: 128, roster.MONITOR: 128}
+# `nice` does not reach across containers. The others keep Docker's 1024: with less, a busy
+# machine would starve the monitor, and cost rows.
+CPU_SHARES = {roster.PLANT: 8192, roster.CENTRAL: 8192, roster.FL_SERVER: 128}
 RUN_LABEL, _LAUNCHER_LABEL = "flcgrid.run", "flcgrid.launcher"
 
 
