@@ -57,9 +57,9 @@ def machines_of(network: Network, given: dict[int, Dynamics], typical: bool) -> 
         instead = f", only {some_of(others)}, which flcgrid does not model" if others else ""
         raise InputError(
             f"it gives no inertia for the machine{'s' * (len(missing) > 1)} at bus {where}"
-            f"{instead}. Supply it with --machines FILE: a .dyr with GENCLS, GENROU or GENSAL records, or a "
-            "CSV with the columns bus, h_s and xd_prime_pu. Or ask for typical values with "
-            '--typical. In a scenario, these are machines = "FILE" and typical = true.'
+            f"{instead}. Supply it with --machines FILE: a .dyr with GENCLS, GENROU or GENSAL "
+            "records, or a CSV with the columns bus, h_s and xd_prime_pu. Or ask for typical "
+            'values with --typical. In a scenario, these are machines = "FILE" and typical = true.'
         )
     if missing:
         network.notes.append(
