@@ -141,7 +141,7 @@ def test_a_stack_runs_on_a_swarm_of_one_node(client, scenario, tmp_path):
             return not ended() and agent and b"handing back" in agent[0].logs()
 
         wait_for(handed_back, 300)
-        assert "ordered for" in sh(f"{FLCGRID} attack cut agent-1/fl-server --for-s 2")
+        assert "ordered for" in sh(f"{FLCGRID} attack cut agent-1/fl-server --for-s 2 --run /runs")
         for replicas in (0, 1):
             sh(f"docker service scale --detach {name}_central={replicas}")
             time.sleep(4)
