@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -117,17 +118,30 @@ def failover(runtime: str) -> Measured:
 
 
 def agents(runtime: str, grids: list[Path]) -> Measured:
-    """In lockstep, with training."""
+    """In lockstep, with training. The run stands still at its one fault, while memory is read."""
     memory: list[float] = []
+    paused_s: list[float] = []
+
+    def read_memory(launcher: int) -> None:
+        began_s, services = time.monotonic(), psutil.Process(launcher).children(recursive=True)
+        for each in services:
+            each.suspend()
+        memory.append(memory_gb(launcher, runtime))
+        for each in services:
+            each.resume()
+        paused_s.append(time.monotonic() - began_s)
+
     measured: Measured = {}
     for grid in grids:
-        scenario = {"case": str(grid.resolve()), "typical": True, "recurring": {}, "lockstep": True}
-        summary = run(
-            scenario | {"duration_s": 6}, runtime, lambda x: memory.append(memory_gb(x, runtime))
-        )
-        count = f"{len(summary['local_controllers'])} agents"
-        measured[f"{count}: CPU s per simulated s"] = [summary["cpu_s"] / summary["duration_s"]]
-        measured[f"{count}: times real time"] = [summary["duration_s"] / summary["wall_s"]]
+        scenario = {"case": str(grid.resolve()), "typical": True, "lockstep": True, "duration_s": 8}
+        scenario |= {
+            "recurring": {"every_s": 100},
+            "events": [{"at_s": 0.1, "action": "fault", "bus": 1}],
+        }
+        summary = run(scenario, runtime, read_memory)
+        count, seconds = f"{len(summary['local_controllers'])} agents", summary["duration_s"]
+        measured[f"{count}: CPU s per simulated s"] = [summary["cpu_s"] / seconds]
+        measured[f"{count}: times real time"] = [seconds / (summary["wall_s"] - paused_s[-1])]
         measured[f"{count}: memory (GB)"] = memory[-1:]
         measured[f"{count}: first frame after (s)"] = [summary["startup_s"]]
     return measured

@@ -48,7 +48,7 @@ let told = "";
 function showStory({ story }) {
   if (told === (told = JSON.stringify(story))) return;
   const lines = [];
-  for (const [t_s, service, message] of story.toReversed()) {
+  for (const [t_s, service, message] of story.toReversed().sort((a, b) => b[0] - a[0])) {
     if (lines.at(-1)?.message === message && service.startsWith("agent")) lines.at(-1).who.push(service);
     else lines.push({ t_s, message, who: [service] });
   }
