@@ -98,7 +98,7 @@ class PlantLoop(ABC):
             if self._pmu_server:
                 self._pmu_server.tend()
             for peer, message, _ in self._receive(time.monotonic() + 0.1):
-                outside = peer not in self._scenario.launched  # and need not know the run
+                outside = peer in self._scenario.outside  # and need not know the run
                 if peer in absent and (outside or message.hello.run_id == self._run_id):
                     absent.remove(peer)
             if absent and time.monotonic() > nag_s:

@@ -140,7 +140,7 @@ def keys(
 
     plan = _to_run(str(scenario))
     provide_keys(folder, plan.service_names, plan.security)
-    for agent in set(plan.service_names) - set(plan.launched):
+    for agent in plan.outside:
         joining_file(
             plan, agent, Addresses.from_environment(), folder, folder / agent / "join.json"
         )

@@ -50,7 +50,7 @@ def process_runtime(
         if scenario.learning.enabled:
             stack.enter_context(nursery(state / "trainers", TRAINER_MODULES, environment, log))
         provide_keys(state / "keys", scenario.service_names, scenario.security)
-        for agent in sorted(set(scenario.service_names) - set(scenario.launched)):
+        for agent in scenario.outside:
             stack.callback(folder.joining(agent).unlink, missing_ok=True)  # it holds secrets
             joining_file(scenario, agent, addresses, state / "keys", folder.joining(agent))
             say(f"Waiting for an outside {agent}, to be started with {folder.joining(agent)}")

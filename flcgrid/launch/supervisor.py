@@ -38,7 +38,7 @@ class Supervisor:
         self._started = self._streaming = False
         self._give_up_s = math.inf
         self._first_frame_s = FIRST_FRAME_S + LOADING_S * len(self._services)
-        if scenario.launched != scenario.service_names:
+        if scenario.outside:
             self._first_frame_s = math.inf  # someone has yet to start an outside agent
         self.failure: str | None = None  # the first thing that went wrong with the testbed itself
 

@@ -43,7 +43,7 @@ def up(
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each service takes several
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     inputs = inputs_of(scenario)
-    if containers and scenario.launched != scenario.service_names:
+    if containers and scenario.outside:
         raise InputError("no outside agent could reach these containers. Use `flcgrid compose`.")
     with ExitStack() as stack:
         runtime: Callable[[], AbstractContextManager[Runtime]]

@@ -19,6 +19,7 @@ from flcgrid.kernels.closed_loop import (
 )
 from flcgrid.kernels.control import Machine, machine_of
 from flcgrid.kernels.estimates import Estimate, Reading
+from flcgrid.kernels.jit import for_types_of
 from flcgrid.plugins.load import in_brief, load
 
 MEMORY = 64  # numbers that a kernel keeps for each machine
@@ -37,7 +38,7 @@ def check_controller(name: str) -> None:
     kinds = Reading, Estimate, Machine
     examples = *(kind(*[0.0] * len(kind._fields)) for kind in kinds), np.zeros(MEMORY)
     try:
-        load(name).compile(tuple(map(numba.typeof, examples)))
+        for_types_of(load(name), *examples)
     except Exception as error:
         raise InputError(f"{name} does not compile as a controller: {in_brief(error)}.") from None
 

@@ -101,7 +101,7 @@ def _check_agents(scenario: Scenario) -> None:
     for name in scenario.agents:
         if name not in scenario.agent_names:
             raise InputError(f"there is no '{name}'. {suggest(name, scenario.agent_names)}")
-    if scenario.lockstep and scenario.launched != scenario.service_names:
+    if scenario.lockstep and scenario.outside:
         raise InputError("an outside agent keeps its own time, so it cannot run in lockstep.")
     if {"flc", "flc-paper"} <= set(map(scenario.built_in, scenario.agent_names)):
         raise InputError("some agents use flc and some flc-paper, but a run trains one model.")
@@ -187,7 +187,7 @@ def _check_line_is_in(
 def _check_action(scenario: Scenario, event: ServiceEvent) -> None:
     if event.target not in (names := scenario.service_names):
         raise InputError(f"there is no service '{event.target}'. {suggest(event.target, names)}")
-    if event.target not in scenario.launched:
+    if event.target in scenario.outside:
         raise InputError(
             f"{event.target} is an outside program, which only its owner can {event.action}."
         )

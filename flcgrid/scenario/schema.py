@@ -129,8 +129,12 @@ class Scenario(GridFiles, Basics):
         return self.learning.enabled and self.learning.runtime == "superlink"
 
     @property
+    def outside(self) -> list[str]:
+        return sorted(name for name, agent in self.agents.items() if agent.outside)
+
+    @property
     def launched(self) -> list[str]:
-        return [x for x in self.service_names if not (x in self.agents and self.agents[x].outside)]
+        return [name for name in self.service_names if name not in self.outside]
 
     @property
     def files(self) -> dict[str, Path]:
