@@ -26,6 +26,7 @@ class Links(ABC):
         self._rate = service.scenario.rate
         self._up = service.shaper(service.name, roster.CENTRAL, "pa_query")
         self._down = service.shaper(roster.CENTRAL, service.name, "pa_query")
+        self._answers: Agenda[PaAnswer] = Agenda()  # by when they arrive
 
     @abstractmethod
     def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
@@ -62,8 +63,6 @@ class RealTimeLinks(Links):
         self._plant = PeerEnd(addresses.plant, service.gate, PmuFrame)
         self._centre = ClientStream(addresses.central, ASK, service.gate, PaAnswer)
         self._outward = DelayLine[PaQuery](self._centre.send)
-        self._inward = DelayLine(self._centre.deliver)
-        self._centre.on_arrival = self._on_answer
 
     def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:
         if frames := self._plant.receive(IDLE_S):
@@ -83,12 +82,15 @@ class RealTimeLinks(Links):
             leaves_s = self._arrival_s(query, time.monotonic())
             self._outward.put(leaves_s, query)
 
-    def _on_answer(self, answer: PaAnswer) -> None:
-        arrives_s = self._arrival_s(answer, time.monotonic())
-        self._inward.put(arrives_s, answer)
-
     def answer(self, until_s: float) -> tuple[PaAnswer, float] | None:
-        return self._centre.receive(until_s)
+        answers, centre = self._answers, self._centre
+        while answers.next_s > time.monotonic():
+            if arrival := centre.receive(min(until_s, answers.next_s)):
+                answers.add(self._arrival_s(*arrival), arrival[0])
+            elif until_s < answers.next_s or not centre.connected:
+                return None
+        arrived_s, answer = answers.take()
+        return answer, arrived_s
 
     def command(self, command: Command) -> None:
         self._plant.send(ToPlant(command=command))
@@ -103,7 +105,6 @@ class LockstepLinks(Links):
         addresses, self._between = service.settings.addresses, between
         self._plant = PeerEnd(addresses.plant, service.gate, Turn)
         self._centre = ClientStream(addresses.central, ASK, service.gate, Turn)
-        self._answers: Agenda[PaAnswer] = Agenda()
         self._turn, self._reply, self._now_s = Turn(), Turn(), 0.0
 
     def serve(self, on_frame: Callable[[PmuFrame], None], ready: Callable[[], bool]) -> None:

@@ -10,7 +10,7 @@ from flcgrid.kernels.control import Machine
 from flcgrid.kernels.estimates import Reading
 from flcgrid.service.context import Service
 from flcgrid.service.warm_up import warm_controller
-from flcgrid.wire.central_pb2 import PaQuery
+from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
 from flcgrid.wire.grid_pb2 import Command, PmuFrame
 
 from .controller import Controller, reading_of
@@ -60,6 +60,14 @@ class AgentLoop:
             LockstepLinks(service, self._between) if scenario.lockstep else RealTimeLinks(service)
         )
         self._epoch, self._frame, self._commanded_s = 0, -1, 0.0
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """The first pass through any code is slow, and would cost the run's first frames."""
+        for kind in (PmuFrame, PaAnswer):
+            self._service.gate.decode(kind, b"")
+        self._estimator.step(reading_of(PmuFrame(), self._rate))
+        self._estimator.forget()
 
     def run(self) -> None:
         service, version = self._service, self._learner.version

@@ -11,7 +11,7 @@ from flcgrid.links.plant import PeerEnd
 from flcgrid.links.stream import ASK, SERVER_OPTIONS, listen
 from flcgrid.scenario.events import FalsePa
 from flcgrid.service.context import Service
-from flcgrid.wire.central_pb2 import PaAnswer
+from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
 from flcgrid.wire.grid_pb2 import Breakers, Turn
 
 from .gather import Gatherer
@@ -34,6 +34,16 @@ class Central[M: (Breakers, Turn)](ABC):
         self._server = StreamServer(ASK, self._names, SERVER_OPTIONS, service.gate)
         self._calls: dict[int, ServerCall] = {}
         self._absent: list[int] = []
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """The first pass through any code is slow, and would cost the run's first frames."""
+        for kind in (Breakers, PaQuery):
+            self._service.gate.decode(kind, b"")
+        gatherer = Gatherer(self._grid, window=1)
+        gatherer.breakers(Breakers())
+        for machine in self._machines.values():
+            gatherer.angle(0, machine, 0.0)
 
     @abstractmethod
     def _on_query(self, machine: int, payload: bytes) -> None: ...

@@ -60,10 +60,15 @@ class PlantLoop(ABC):
         scenario = self._scenario
         self._service.ready(f"ready: {scenario.case.name}, {scenario.preset} preset")
         if self._gather_peers():
+            self._announce_thrice(Beacon.WAITING)  # all zero their counters, and come to rest
             self._stream()
-        for _ in range(3):  # more than once, for a service that is only now connecting
-            self._announce(Beacon.ENDED, 0.0)
-            time.sleep(0.05)
+        self._announce_thrice(Beacon.ENDED)
+
+    def _announce_thrice(self, phase: Beacon.Phase.ValueType) -> None:
+        """For a service that is busy, or only now connecting."""
+        for _ in range(3):
+            self._announce(phase, 0.0)
+            time.sleep(0.04)
 
     def _announce(self, phase: Beacon.Phase.ValueType, t_s: float) -> None:
         beacon = Beacon(run_id=self._run_id, phase=phase, t_s=t_s, lockstep=self._scenario.lockstep)

@@ -11,6 +11,7 @@ from flcgrid.wire.telemetry_pb2 import Beacon
 from .loop import PlantLoop
 
 QUIET_PHASE = 0.8  # of a frame: housekeeping waits for every command, but no longer than this
+FIRST_SAMPLE_S = 0.02  # it is slow, and so are the lines that tell of the start
 
 
 class RealTimePlant(PlantLoop):
@@ -23,7 +24,9 @@ class RealTimePlant(PlantLoop):
         rate = self._scenario.rate
         if not frame:
             list(self._orders.due(0.0))
-            self._origin_s = time.monotonic()
+            self._origin_s = time.monotonic() + FIRST_SAMPLE_S
+            self._ahead = self._sample(0)
+            self._collect(0, 0.0, 0.0, early=False)
         self._publish(frame)
         self._collect(frame, (frame + QUIET_PHASE) / rate, end_s, early=True)
         self._serve_pmus()

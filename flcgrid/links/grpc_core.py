@@ -8,7 +8,7 @@ the completion queues underneath. On the wire it is ordinary gRPC.
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import grpc
@@ -19,7 +19,7 @@ from flcgrid.links.gate import Gate
 type Options = Sequence[tuple[str, int | str]]
 
 BACKLOG = 8  # messages waiting for a peer that has stopped reading; more are dropped
-_OPENED, _RECEIVED, _SENT, _CLOSED, _CALLED, _STOPPED = range(6)
+_OPENED, _RECEIVED, _SENT, _CLOSED, _CALLED, _STOPPED, _INTERRUPTED = range(7)
 
 
 class _Sender:
@@ -48,7 +48,7 @@ class _Sender:
 
 
 class ClientCall:
-    """One call on a channel of its own. One thread iterates over it, and any may send."""
+    """One call on a channel of its own. One thread at a time reads, and any may send."""
 
     def __init__(
         self,
@@ -76,27 +76,39 @@ class ClientCall:
         )
         self._due, self._lock = len(batches), threading.Lock()
         self._sender = _Sender(lambda operations: self._start(operations, _SENT))
-        self.open = False
+        self.open = self._closed = False
 
     def send(self, payload: bytes) -> bool:
         return self.open and self._sender.send(payload)
 
-    def __iter__(self) -> Iterator[bytes]:
-        """The server's messages, until the stream fails to open or breaks."""
-        closed = False
+    @property
+    def over(self) -> bool:
+        """It failed to open or has broken, and nothing is left to read."""
+        return not self._due
+
+    def read(self) -> bytes | None:
+        """The server's next message. None if interrupted, or once the call is over."""
         while self._due:
             event = self._call.next_event()
             (kind,), payload = event.tag, None
             if kind == _SENT:
                 self._sender.sent()
             elif kind == _RECEIVED and (payload := event.batch_operations[0].message()) is not None:
-                yield payload
                 self._start((core.ReceiveMessageOperation(0),), _RECEIVED)
-            else:
-                closed |= kind != _OPENED or not event.success
-                self.open = not closed
+            elif kind != _INTERRUPTED:
+                self._closed |= kind != _OPENED or not event.success
+                self.open = not self._closed
             with self._lock:
                 self._due -= 1
+            if payload is not None or kind == _INTERRUPTED:
+                return payload
+        return None
+
+    def interrupt(self) -> None:
+        """`read` takes no deadline, but an empty batch is done at once."""
+        self._start((), _INTERRUPTED)
+
+    def close(self) -> None:
         self._channel.close(core.StatusCode.cancelled, "closed")
 
     def _start(self, operations: tuple[Any, ...], kind: int) -> None:

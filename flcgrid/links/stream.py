@@ -1,9 +1,9 @@
 """Long-lived gRPC streams, and an agent's end of one, which reconnects by itself."""
 
-import queue
+import math
 import threading
 import time
-from collections.abc import Callable
+from collections import deque
 from functools import partial
 from typing import Protocol
 
@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from flcgrid import roster
 from flcgrid.errors import RunError
 from flcgrid.links.addresses import listening
+from flcgrid.links.alarm import Alarm
 from flcgrid.links.gate import FRAME_BYTES, Gate
 from flcgrid.links.grpc_core import ClientCall, Options
 
@@ -20,6 +21,7 @@ ASK = "/flcgrid.Central/Ask"
 JOIN = "/flcgrid.Federation/Join"
 MODEL_BYTES = 2_000_000  # the most in a message of Flower's
 RETRY_S = 0.25
+UNREAD_S = 0.25  # after a message, the longest that nobody reads the stream
 
 _SERVED_BY = {ASK: roster.CENTRAL, JOIN: roster.FL_SERVER}
 SERVER_OPTIONS = [
@@ -63,6 +65,12 @@ def listen(server: _Server, address: str, gate: Gate) -> None:
 
 
 class ClientStream[In: Message]:
+    """Whoever waits for a message reads it too, because a hand-over costs as much as the rest.
+
+    A stand-in thread reads from the moment a wait runs out, so that a late message gets its true
+    time of arrival, and whenever the stream has been left alone, since gRPC does nothing unread.
+    """
+
     def __init__(
         self, address: str, method: str, gate: Gate, incoming: type[In], patient: bool = False
     ) -> None:
@@ -77,10 +85,10 @@ class ClientStream[In: Message]:
         self._dial = partial(ClientCall, address, method, gate.name, options, credentials)
         most = MODEL_BYTES if method == JOIN else FRAME_BYTES
         self._decode = partial(gate.decode, incoming, most=most)
-        self._inbox: queue.SimpleQueue[tuple[In, float] | None] = queue.SimpleQueue()
-        self.on_arrival: Callable[[In], None] = self.deliver  # in the stream's own thread
-        self._call = self._dial()
-        threading.Thread(target=self._keep_connected, daemon=True).start()
+        self._inbox: deque[tuple[In, float]] = deque()
+        self._call, self._redial_s = self._dial(), math.inf
+        self._reading, self._stand_in_due = threading.Lock(), Alarm()
+        threading.Thread(target=self._stand_in, daemon=True).start()
 
     @property
     def connected(self) -> bool:
@@ -90,23 +98,45 @@ class ClientStream[In: Message]:
         """Never blocks. With nobody listening, the message is dropped."""
         return self._call.send(message.SerializeToString())
 
-    def deliver(self, message: In) -> None:
-        self._inbox.put((message, time.monotonic()))
-
     def receive(self, until_s: float) -> tuple[In, float] | None:
         """The next message and its time of arrival. None at `until_s`, or if the stream breaks."""
-        try:
-            return self._inbox.get(timeout=max(until_s - time.monotonic(), 0))
-        except queue.Empty:
+        self._stand_in_due.set(until_s)  # first, so that it lets go after any message we miss here
+        left_s = 0.0 if self._inbox else until_s - time.monotonic()
+        if left_s > 0 and self._reading.acquire(timeout=left_s):
+            try:
+                if not self._inbox:
+                    self._read(until_s)
+            finally:
+                self._reading.release()
+        if not self._inbox:
             return None
+        self._stand_in_due.set(time.monotonic() + UNREAD_S)
+        return self._inbox.popleft()
 
-    def _keep_connected(self) -> None:
+    def _stand_in(self) -> None:
         while True:
-            for payload in self._call:
-                if (message := self._decode(payload)) is not None:
-                    self.on_arrival(message)
-            if self._inbox.empty():
-                self._inbox.put(None)
-            time.sleep(RETRY_S)
-            # A new channel each time: an old one waits ever longer to look up a name that failed.
-            self._call = self._dial()
+            self._stand_in_due.wait()
+            if self._reading.locked():
+                self._call.interrupt()
+            # Not for long: the reader may be back at once, with a new deadline for us to keep.
+            if self._reading.acquire(timeout=0.001):
+                self._read(math.inf)
+                self._reading.release()
+
+    def _read(self, until_s: float) -> None:
+        """Until a message is in the inbox, or the stream breaks."""
+        while (now_s := time.monotonic()) < until_s:
+            if not self._call.over:
+                payload = self._call.read()
+                if payload is not None and (message := self._decode(payload)) is not None:
+                    return self._inbox.append((message, time.monotonic()))
+            elif self._redial_s == math.inf:
+                self._redial_s = now_s + RETRY_S
+                break
+            elif now_s < self._redial_s:
+                time.sleep(min(self._redial_s, until_s) - now_s)
+            else:
+                # A new channel each time: an old one waits ever longer to look up a failed name.
+                self._call.close()
+                self._call, self._redial_s = self._dial(), math.inf
+        return None

@@ -53,9 +53,12 @@ class Service:
         self._events: deque[Event] = deque()
         self._unsent_events: deque[str] = deque(maxlen=10_000)
         self._joined, self._closing = threading.Event(), threading.Event()
-        self._ready = self._loop_ran = self._starting = False
+        self._ready = self._loop_ran = False
         self._orders: dict[int, str] = {}
         self._healthy_at = -HEALTH_FILE_EVERY_S
+        # Threads inherit this. Ours, ZeroMQ's and gRPC's then wait for a core, and do not seize
+        # one for every message, which saves a tenth of the processor.
+        _change_policy(os.SCHED_OTHER, os.SCHED_BATCH)
         self._thread = threading.Thread(target=self._keep_house, daemon=True)
         self._thread.start()
 
@@ -69,6 +72,8 @@ class Service:
         return folder
 
     def ready(self, message: str) -> None:
+        if self.name not in (roster.MONITOR, roster.FL_SERVER):
+            _change_policy(os.SCHED_BATCH, os.SCHED_OTHER)  # the control loop itself may seize one
         sys.setswitchinterval(SWITCH_S)
         gc.freeze()  # a full collection of all that is loaded would cost several frames
         self.event("ready", message)
@@ -119,12 +124,8 @@ class Service:
             self._orders = orders
             self.timeline.ordered({number: read_event(text) for number, text in orders.items()})
         if beacon.phase == Beacon.WAITING:
-            self._starting = True
-            self.usage.start_afresh()  # in case the run is over before another beacon is read
+            self.usage.start_afresh()  # loading and handshakes are no part of the run
         elif beacon.phase == Beacon.RUNNING:
-            if self._starting:  # loading and handshakes are no part of the run
-                self._starting = False
-                self.usage.start_afresh()
             self.time.heard(beacon.t_s)
             self.running.set()
             if self.name == roster.PLANT and self.settings.supervised:
@@ -163,6 +164,12 @@ class Service:
         if self.running.is_set() or last:
             self.usage.fill(report, last)
         monitor.send(report)
+
+
+def _change_policy(old: int, new: int) -> None:
+    """Of the calling thread. One that the user chose, as with `chrt`, stays."""
+    if os.sched_getscheduler(0) == old:
+        os.sched_setscheduler(0, new, os.sched_param(0))
 
 
 def _take[T](queue: deque[T]) -> list[T]:
