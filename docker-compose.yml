@@ -21,14 +21,13 @@ x-service: &service
   pull_policy: never
   user: "10001"
   init: true  # reaps the trainer of an agent that its keeper has killed
-  cap_drop: [ALL]
+  cap_drop: ["ALL"]
   security_opt: ["no-new-privileges:true"]
+  dns: ["127.0.0.1"]
+  dns_search: ["."]
+  dns_opt: ["timeout:1", "attempts:1"]
   logging: {driver: json-file, options: {max-size: 10m, max-file: "2"}}
   networks: [testbed]
-  # A dead peer's name must fail quickly, and not be asked of a resolver outside.
-  dns: 127.0.0.1
-  dns_search: .
-  dns_opt: ["timeout:1", "attempts:1"]
   environment: &environment
     FLCGRID_SCENARIO: ${FLCGRID_SCENARIO:-scenarios/endless.toml}
     FLCGRID_PRESET: ${FLCGRID_PRESET:-}

@@ -46,7 +46,8 @@ def _to_run(name: str, files: dict[str, str | None] | None = None, **overrides: 
 
     search_beside(path := find_scenario(name))
     scenario = load_scenario(path, files, **overrides)
-    for text in scenario.case.notes:
+    of_model = scenario.start_model().card.notes_on(scenario.realism.noise_hz)
+    for text in (*scenario.case.notes, *of_model):
         note(text)
     return scenario
 
@@ -161,7 +162,7 @@ def compose(
     swarm: Annotated[bool, typer.Option("--swarm", help="A stack for Docker Swarm.")] = False,
 ) -> None:
     """Write the compose file for a grid of any size. Without --out it is printed."""
-    from flcgrid.launch.compose import for_checkout, write_deployment
+    from flcgrid.launch.compose import fits_checkout, for_checkout, write_deployment
     from flcgrid.scenario.load import find_scenario
 
     name = scenario or ("any-grid" if case else "endless")
@@ -169,7 +170,8 @@ def compose(
     plan = _to_run(name, files, typical=typical, frequency_hz=frequency)
     if out:
         print(write_deployment(plan, out, swarm))
-    elif swarm or case or machines or typical or frequency:
+        return
+    altered = swarm or case or machines or typical or frequency
+    if altered or not fits_checkout(plan, path := find_scenario(name)):
         raise InputError("that deployment needs files beside it. Name a new folder with --out.")
-    else:
-        print(for_checkout(plan, find_scenario(name)), end="")
+    print(for_checkout(plan, path), end="")

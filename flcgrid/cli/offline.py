@@ -43,10 +43,8 @@ def _what_ran(control: Control) -> str:
 def _note_noise(control: Control) -> None:
     from flcgrid.offline.loop import model_for
 
-    card = model_for(control).card
-    if card.kind == "flc" and card.version and control.noise > card.noise_hz[1]:
-        met = f"{1000 * card.noise_hz[1]:g} mHz"
-        note(f"the model was trained with noise of at most {met}.")
+    for text in model_for(control).card.notes_on(control.noise):
+        note(text)
 
 
 def _note_fallbacks(fallbacks: list[dict[str, Any]], of: str = "") -> None:

@@ -9,7 +9,7 @@ import jinja2
 from flcgrid import roster
 from flcgrid.errors import InputError
 from flcgrid.files import results_folder, write_files
-from flcgrid.launch.containers import ADDRESSES, CPU_SHARES
+from flcgrid.launch.containers import ADDRESSES, CONFINEMENT, CPU_SHARES
 from flcgrid.launch.image import CHECKOUT, IMAGE
 from flcgrid.links.keys import provide_keys
 from flcgrid.scenario.inputs import SCENARIO_FILE, inputs_of
@@ -38,18 +38,21 @@ def _render(template: str, scenario: Scenario, **values: object) -> str:
         everyone=scenario.service_names,
         addresses=ADDRESSES.to_environment(),
         shares=CPU_SHARES,
+        confinement=CONFINEMENT,
         roster=roster,
     )
 
 
-def for_checkout(scenario: Scenario, path: Path) -> str:
-    """To stand beside the checkout's scenarios/, which must hold all that the scenario needs."""
+def fits_checkout(scenario: Scenario, path: Path) -> bool:
+    """The checkout's scenarios/ holds all that it needs."""
     folder, inputs = CHECKOUT / "scenarios", inputs_of(scenario)
     needed = [path, *scenario.files.values()]
     needed += [folder / x.partition("/")[2] for x in inputs if x.startswith("plugins/")]
     inside = all(each.exists() and each.resolve().is_relative_to(folder) for each in needed)
-    if not (inside and path.name.replace("-", "_").removesuffix(".toml").isidentifier()):
-        raise InputError("that deployment needs files beside it. Name a new folder with --out.")
+    return inside and path.name.replace("-", "_").removesuffix(".toml").isidentifier()
+
+
+def for_checkout(scenario: Scenario, path: Path) -> str:
     name = path.resolve().relative_to(CHECKOUT)
     return _render("compose.yml.jinja", scenario, scenario_file=name, context=".")
 

@@ -38,6 +38,14 @@ ADDRESSES = Addresses(
 # `nice` does not reach across containers. The others keep Docker's 1024: with less, a busy
 # machine would starve the monitor, and cost rows.
 CPU_SHARES = {roster.PLANT: 8192, roster.CENTRAL: 8192, roster.FL_SERVER: 128}
+CONFINEMENT = {
+    "cap_drop": ["ALL"],
+    "security_opt": ["no-new-privileges:true"],
+    # A dead peer's name must fail quickly, and not be asked of a resolver outside.
+    "dns": ["127.0.0.1"],
+    "dns_search": ["."],
+    "dns_opt": ["timeout:1", "attempts:1"],
+}
 RUN_LABEL, _LAUNCHER_LABEL = "flcgrid.run", "flcgrid.launcher"
 
 
@@ -158,11 +166,7 @@ class Containers:
                 log_config={"type": "none"},  # the run's folder has the logs
                 port_bindings=published,
                 cpu_shares=CPU_SHARES.get(service, 1024),
-                cap_drop=["ALL"],
-                security_opt=["no-new-privileges:true"],
-                dns=["127.0.0.1"],  # a dead peer's name must fail quickly, not be asked outside
-                dns_search=["."],
-                dns_opt=["timeout:1", "attempts:1"],
+                **CONFINEMENT,
             ),
             networking_config=api.create_networking_config(
                 {self._network: api.create_endpoint_config(aliases=[service])}

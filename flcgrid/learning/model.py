@@ -61,6 +61,12 @@ class ModelCard(BaseModel, frozen=True):
     version: int = 0  # the federated round that made it; 0 is untrained
     trained_on: tuple[str, ...] | None = ()  # the faulted lines. A live run's server does not know
 
+    def notes_on(self, noise_hz: float) -> list[str]:
+        """Beyond the noise that it has met, `flc` can be worse than the observer."""
+        beyond = self.kind == "flc" and self.version and noise_hz > self.noise_hz[1]
+        met = f"the model was trained with noise of at most {1000 * self.noise_hz[1]:g} mHz."
+        return [met] if beyond else []
+
 
 @dataclass(frozen=True)
 class Model:

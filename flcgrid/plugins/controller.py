@@ -44,7 +44,7 @@ def check_controller(name: str) -> None:
 
 
 def controller_for(name: str, machine: Machine) -> Callable[[Reading, Estimate], Any]:
-    check_controller(name)
+    check_controller(name)  # which compiles a kernel now, and not within a frame's deadline
     made, memory = load(name), np.zeros(MEMORY)
     if is_kernel(name):
         return lambda reading, estimate: made(reading, estimate, machine, memory)

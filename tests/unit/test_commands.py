@@ -112,3 +112,11 @@ def test_reproduce_puts_every_published_cell_beside_ours(run, monkeypatch, tmp_p
         cell = cells.loc[key[0], "settling_s", key[1], "F3", "flc-paper"]
         assert cell.ours == pytest.approx(group.astype(float).fillna(4).mean())
     assert "<svg" in (tmp_path / "paper" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("noise_hz", "noted"), [(0.002, False), (0.005, True)])
+def test_noise_beyond_a_models_training_is_noted_offline_and_live(run, tmp_path, noise_hz, noted):
+    text = f'[realism]\nnoise_hz = {noise_hz}\n[learning]\nmodel = "shipped"'
+    (tmp_path / "noisy.toml").write_text(text)
+    for line in (f"simulate --noise {noise_hz} --duration 1", "check noisy.toml"):
+        assert ("trained with noise of at most 2 mHz" in run(line).err) == noted
