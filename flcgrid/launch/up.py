@@ -70,11 +70,12 @@ def up(
         count, kind = len(scenario.launched), "containers" if containers else "processes"
         console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
         with show_progress(scenario, console) as progress, runtime() as running:
+            # Slow to load, so now, while the services' own libraries load on another core.
+            from flcgrid.report.finish import finish
+            from flcgrid.report.headlines import headlines
+
             supervisor = Supervisor(scenario, folder, running, progress)
             supervisor.run(launched_unix_s, kind, interrupted)
-
-        from flcgrid.report.finish import finish  # slow to load, so not before the run
-        from flcgrid.report.headlines import headlines
 
         summary = finish(folder)
         if summary["frames"]["sent"]:
