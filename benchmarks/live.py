@@ -7,7 +7,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -25,6 +27,7 @@ type Measured = dict[str, list[float]]
 FAULTS = {"every_s": 8, "avoid": TEST_LINES}
 OUTAGES = [("kill", "restart"), ("freeze", "resume")] * 3
 CYCLE_S = 8
+BUSY_S = 0.0017  # of each core in a frame, which is what the control path takes
 
 
 def run(
@@ -71,6 +74,24 @@ def healthy(runtime: str, **scenario: Any) -> Measured:
         "processor (cores)": [summary["cpu_s"] / summary["duration_s"]],
         "first frame after (s)": [summary["startup_s"]],
     }
+
+
+def _busy_frames(first_s: float, frames: int) -> list[bool]:
+    late = []
+    for due_s in (first_s + frame / 240 for frame in range(frames)):
+        time.sleep(max(due_s - time.monotonic(), 0))
+        until_s = time.thread_time() + BUSY_S
+        while time.thread_time() < until_s:
+            pass
+        late.append(time.monotonic() > due_s + 1 / 240)
+    return late
+
+
+def floor(seconds: float) -> Measured:
+    """The machine's own share of the lateness: two bare loops, with no message between them."""
+    with ProcessPoolExecutor(2) as pool:
+        late = pool.map(_busy_frames, [time.monotonic() + 1] * 2, [round(240 * seconds)] * 2)
+        return {"late in two bare loops (%)": [100 * fmean(map(max, *late))]}
 
 
 def lockstep(runtime: str) -> Measured:
@@ -164,7 +185,10 @@ def main() -> None:
         parts: dict[str, Callable[[], list[Measured]]] = {
             "failover": lambda: [failover(runtime)],  # first, so that the starts below are warm
             "60": lambda: [healthy(runtime, duration_s=seconds, seed=x) for x in seeds],
-            "240": lambda: [healthy(runtime, duration_s=seconds, seed=x, rate=240) for x in seeds],
+            "240": lambda: [
+                healthy(runtime, duration_s=seconds, seed=x, rate=240) | floor(seconds / 3)
+                for x in seeds
+            ],
             "control": lambda: [healthy(runtime, duration_s=seconds, learning={"enabled": False})],
             "lockstep": lambda: [lockstep(runtime)],
             "agents": lambda: [agents(runtime, grids)],
