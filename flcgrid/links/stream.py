@@ -65,7 +65,7 @@ def listen(server: _Server, address: str, gate: Gate) -> None:
 
 
 class ClientStream[In: Message]:
-    """Whoever waits for a message reads it too, because a hand-over costs as much as the rest.
+    """Whoever waits for a message reads it too, which saves waking a second thread.
 
     A stand-in thread reads from the moment a wait runs out, so that a late message gets its true
     time of arrival, and whenever the stream has been left alone, since gRPC does nothing unread.
