@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import grpc
+from testbed import wait_for
 
 from flcgrid.links.gate import Gate
 from flcgrid.links.stream import ASK, ClientStream
@@ -38,16 +39,9 @@ def serving(port=0):
         server.stop(None).wait()
 
 
-def wait_for(condition):
-    give_up_s = time.monotonic() + PATIENCE_S
-    while not condition():
-        assert time.monotonic() < give_up_s
-        time.sleep(0.01)
-
-
 def connected(port):
     stream = ClientStream(f"127.0.0.1:{port}", ASK, Gate("agent-1", None), PaAnswer)
-    wait_for(lambda: stream.connected)
+    wait_for(lambda: stream.connected, PATIENCE_S)
     return stream
 
 
@@ -91,7 +85,7 @@ def test_a_stream_that_is_left_alone_notices_a_break_and_reconnects():
     with serving() as port:
         stream = connected(port)
         assert answered(stream, 1)
-    wait_for(lambda: not stream.connected)
+    wait_for(lambda: not stream.connected, PATIENCE_S)
     with serving(port):
-        wait_for(lambda: stream.connected)
+        wait_for(lambda: stream.connected, PATIENCE_S)
         assert answered(stream, 2)
