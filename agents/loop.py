@@ -7,13 +7,12 @@ from pathlib import Path
 from flcgrid.control import agent
 from flcgrid.control.constants import LOCAL
 from flcgrid.control.estimates import Reading
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.live.links.telemetry import frames_per_beacon
 from flcgrid.live.service.context import Service
-from flcgrid.live.service.warm_up import begin, conclude, take_answer, warm_agent
-from flcgrid.sim.agents import AgentGroup
+from flcgrid.sim.agents import AgentGroup, begin, conclude, take_answer
 from flcgrid.sim.journal import Journal
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.sim.messages import query_of
+from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Command, PmuFrame, Turn
 
 from .learning import Learning
@@ -21,8 +20,8 @@ from .links import Links, LockstepLinks, RealTimeLinks
 
 
 def serve(service: Service) -> None:
-    group = AgentGroup([service], ReducedGrid(service.scenario.case))
-    warm_agent(group)
+    group = AgentGroup([service])
+    group.warm_up()
     if state := service.join_run():
         AgentLoop(service, group, state).run()
 
@@ -51,7 +50,6 @@ class AgentLoop:
         service.ready(self._group.readiness(0))
         try:
             while not service.stopping.is_set():
-                # The first frame waits for the trainer, since loading PyTorch would disturb it.
                 self._links.serve(
                     self._on_frame, lambda: not (learning and learning.trainer.loading)
                 )
@@ -82,7 +80,7 @@ class AgentLoop:
             return self._service.drop("malformed")
         links, group, self._frame = self._links, self._group, frame.frame
         asked_s = links.now_s()
-        links.ask(PaQuery(frame=self._frame, angle_rad=frame.angle_rad))
+        links.ask(query_of(frame))
         if self._learning:
             self._learning.after_round()
         if frame.messages:
@@ -94,10 +92,11 @@ class AgentLoop:
             frame.storage_energy_pu_s,
             frame.terminal_power_pu,
             frame.actuation_delay_s,
+            frame.voltage_pu if frame.HasField("voltage_pu") else 1.0,
+            frame.reactive_power_pu,
         )
-        local_pu, waits = begin(
-            group.arrays, group.models, 0, self._frame, frame.epoch, reading, asked_s
-        )
+        stamp = agent.Stamp(self._frame, frame.epoch, frame.tripped)
+        local_pu, waits = begin(group.arrays, group.models, 0, stamp, reading, asked_s)
         commanded_s = links.now_s()
         if not waits:
             self._command(local_pu, LOCAL)
@@ -112,9 +111,11 @@ class AgentLoop:
             group.tell_switch(0, reading.t_s + now_s - asked_s, links.centre_reachable)
         return group.callbacks.check()
 
-    def _command(self, power_pu: float, source: int) -> None:
+    def _command(self, power_pu: complex, source: int) -> None:
         kind = Command.Source.ValueType(source)
-        command = Command(frame=self._frame, power_pu=power_pu, source=kind)
+        command = Command(
+            frame=self._frame, power_pu=power_pu.real, reactive_pu=power_pu.imag, source=kind
+        )
         if messages := self._group.sent(0, self._frame):
             command.messages.extend(messages)
         self._links.command(command)

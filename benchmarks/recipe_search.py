@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 from statistics import fmean
 
+from flcgrid.scenario.options import Control
 from flcgrid.studies.evidence.contenders import learned, rehearse
-from flcgrid.studies.evidence.trials import TEST
+from flcgrid.studies.evidence.trials import CLEARING_S, TEST
 from flcgrid.studies.training import RECIPES, Recipe
 
 LEARNING_RATES = (1e-3, 2e-3, 5e-3, 1e-2, 2e-2, 5e-2)
@@ -19,7 +20,8 @@ START_GAINS = (0.5, 2.0, 4.0, 8.0)
 
 
 def score(how: str, recipe: Recipe) -> float:
-    results = rehearse(learned(how, 0, recipe), TEST.changed(seed=0))
+    test = Control(**TEST, preset="physical", clear_after=CLEARING_S["physical"], seed=0)
+    results = rehearse(learned(how, 0, recipe, preset="physical"), test)
     error = math.sqrt(fmean((each.pa_rmse_pu or 0) ** 2 for each in results))
     print(f"{how:<8}{recipe.learning_rate:<8g}{recipe.start_gain:<5g}{error:.4f} pu", flush=True)
     return error

@@ -1,15 +1,17 @@
 """Replies to every running agent once for each frame, with an answer or without."""
 
-from flcgrid.dynamics.reduction import ReducedGrid
+from flcgrid.live.links.validator import BREAKERS_BYTES
 from flcgrid.live.service.context import Service
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.roster import agent_name
+from flcgrid.sim.grids import Grid
+from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Breakers, Turn
 
 from .server import TEND_EVERY_S, Central
 
 
 class LockstepCentral(Central[Turn]):
-    def __init__(self, service: Service, grid: ReducedGrid) -> None:
+    def __init__(self, service: Service, grid: Grid) -> None:
         super().__init__(service, grid, Turn)
         self._turn: Turn | None = None  # the plant's latest
         self._queries: dict[int, Turn] = {}
@@ -30,16 +32,22 @@ class LockstepCentral(Central[Turn]):
             self._calls[machine].send(self._replies[machine].SerializeToString())
             return
         self._queries[machine] = query
-        if all(number - 1 in self._queries for number in self._turn.agents):
+        if all(self._machines[agent_name(number)] in self._queries for number in self._turn.agents):
             self._reply(self._turn)
 
     def _reply(self, turn: Turn) -> None:
         decode, answers = self._service.validator.decode, list[PaAnswer]()
-        if turn.HasField("message") and (breakers := decode(Breakers, turn.message)) is not None:
+        breakers = (
+            decode(Breakers, turn.message, BREAKERS_BYTES) if turn.HasField("message") else None
+        )
+        if breakers is not None:
             self._breakers(breakers)
         for machine, each in self._queries.items():
-            if each.HasField("message") and (query := decode(PaQuery, each.message)) is not None:
-                answers = self._gatherer.angle(turn.frame, machine, query.angle_rad, each.at_s)
+            if (
+                each.HasField("message")
+                and (query := self._query(machine, each.message)) is not None
+            ):
+                answers = self._gatherer.query(machine, query, each.at_s)
         at_s = max(each.at_s for each in (turn, *self._queries.values()))
         self._replies = {machine: Turn(frame=turn.frame, at_s=at_s) for machine in self._queries}
         for machine, answer in enumerate(answers):

@@ -1,26 +1,26 @@
-"""Answers each frame as soon as its last angle is in."""
+"""Answers each frame as soon as its last query is in."""
 
 import time
 
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.live.service.context import Service
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.sim.grids import Grid
+from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Breakers
 
 from .server import Central
 
 
 class RealTimeCentral(Central[Breakers]):
-    def __init__(self, service: Service, grid: ReducedGrid) -> None:
+    def __init__(self, service: Service, grid: Grid) -> None:
         super().__init__(service, grid, Breakers)
 
     def _on_query(self, machine: int, payload: bytes) -> None:
         arrived_s = time.monotonic()
-        if (query := self._service.validator.decode(PaQuery, payload)) is None:
+        if (query := self._query(machine, payload)) is None:
             return
         if query.frame > (self._gatherer.newest or -1):
             self._read_plant(timeout_s=0)
-        self._send(self._gatherer.angle(query.frame, machine, query.angle_rad, arrived_s))
+        self._send(self._gatherer.query(machine, query, arrived_s))
         # The plant sends the breaker states first, but a query can overtake them.
         if self._gatherer.lacks_only_breakers(query.frame):
             self._read_plant(timeout_s=self._service.scenario.control.deadline_s)

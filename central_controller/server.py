@@ -3,38 +3,40 @@
 import time
 from abc import ABC, abstractmethod
 
-from flcgrid.control.centre import NetworkModel
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import in_words
 from flcgrid.live.links.grpc_core import ServerCall, StreamServer
 from flcgrid.live.links.plant import PeerEnd
 from flcgrid.live.links.stream import ASK, SERVER_OPTIONS, listen
+from flcgrid.live.links.validator import BREAKERS_BYTES
 from flcgrid.live.service.context import Service
 from flcgrid.sim.false_answers import FalseAnswers
+from flcgrid.sim.grids import Grid, centre_of
+from flcgrid.sim.messages import QUERIED
 from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
 from flcgrid.wire.grid_pb2 import Breakers, Turn
 
 from .gather import Gatherer
 
-WINDOW_S = 2.0  # how long a frame waits for its last angle
-OVERDUE_S = 0.5  # an angle this late is worth a line in the log
+WINDOW_S = 2.0  # how long a frame waits for its last query
+OVERDUE_S = 0.5  # a query this late is worth a line in the log
 TEND_EVERY_S = 0.1
 
 
 class Central[M: (Breakers, Turn)](ABC):
     """What the centre does in real time and in lockstep alike."""
 
-    def __init__(self, service: Service, grid: ReducedGrid, from_plant: type[M]) -> None:
+    def __init__(self, service: Service, grid: Grid, from_plant: type[M]) -> None:
         self._service, self._names = service, service.scenario.agent_names
-        self._model = NetworkModel(grid, service.scenario.realism.centre_error)
+        self._model = centre_of(service.scenario, grid)
         self._machines = {name: i for i, name in enumerate(self._names)}
         self._gatherer = Gatherer(
+            service.scenario,
             self._model,
             round(WINDOW_S * service.scenario.rate),
             FalseAnswers(service, grid.size_pu).apply,
         )
         self._plant: PeerEnd[M] = PeerEnd(
-            service.settings.addresses.plant, service.validator, from_plant
+            service.settings.addresses.plant, service.validator, from_plant, most=BREAKERS_BYTES
         )
         self._server = StreamServer(ASK, self._names, SERVER_OPTIONS, service.validator)
         self._calls: dict[int, ServerCall] = {}
@@ -45,10 +47,11 @@ class Central[M: (Breakers, Turn)](ABC):
         """The first pass through any code is slow, and would cost the run's first frames."""
         for kind in (Breakers, PaQuery):
             self._service.validator.decode(kind, b"")
-        gatherer = Gatherer(self._model, window=1)
-        gatherer.breakers(Breakers())
+        scenario = self._service.scenario
+        gatherer = Gatherer(scenario, self._model, window=1)
+        gatherer.breakers(Breakers(phasors=bytes(8 * len(QUERIED) * len(scenario.read_by_centre))))
         for machine in self._machines.values():
-            gatherer.angle(0, machine, 0.0)
+            gatherer.query(machine, PaQuery())
 
     @abstractmethod
     def _on_query(self, machine: int, payload: bytes) -> None: ...
@@ -88,13 +91,21 @@ class Central[M: (Breakers, Turn)](ABC):
         self._service.validator.drop("malformed")
         return []
 
+    def _query(self, machine: int, payload: bytes) -> PaQuery | None:
+        """None for one that is dropped."""
+        query = self._service.validator.decode(PaQuery, payload)
+        if query is None or self._gatherer.is_whole(machine, query):
+            return query
+        self._service.validator.drop("malformed")
+        return None
+
     def _name_the_absent(self) -> None:
         frame = (self._gatherer.newest or 0) - round(OVERDUE_S * self._service.scenario.rate)
         # Two frames running, because one skipped frame is no outage.
         absent = [i for i in self._gatherer.absent(frame) if i in self._gatherer.absent(frame + 1)]
         if absent != self._absent:
             self._absent, names = absent, [self._names[machine] for machine in absent]
-            message = "every angle is arriving again"
+            message = "every query is arriving again"
             if names:
-                message = f"no angle from {in_words(names)}, so nobody can be answered"
+                message = f"no query from {in_words(names)}, so nobody can be answered"
             self._service.event("angles", message, absent=names)

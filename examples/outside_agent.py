@@ -33,6 +33,7 @@ if keys:
     channel = grpc.secure_channel(join["central"], grpc.ssl_channel_credentials(*pems), named)
 plant.connect(f"tcp://{join['plant']}")
 
+QUERIED = central.PaQuery.DESCRIPTOR.fields_by_name
 queries, answers = queue.SimpleQueue(), queue.SimpleQueue()
 
 
@@ -51,7 +52,7 @@ def keep_asking():
 
 def accelerating_pu(frame):
     """The centre's answer, or None if it is late."""
-    queries.put(central.PaQuery(frame=frame.frame, angle_rad=frame.angle_rad))
+    queries.put(central.PaQuery(**{x.name: y for x, y in frame.ListFields() if x.name in QUERIED}))
     deadline = time.monotonic() + join["deadline_s"]
     try:
         while True:
@@ -60,6 +61,23 @@ def accelerating_pu(frame):
                 return answer.accelerating_pu
     except queue.Empty:
         return None
+
+
+swing_rad = steady_pu = 0.0
+
+
+def law(frame, accelerating_pu):
+    """Pu = −Pa − α·ω − β·Δδ. Storage at the bus washes it out, as docs/terminal-control.md says."""
+    global swing_rad, steady_pu
+    power_pu, step_s = -accelerating_pu - machine["alpha"] * frame.speed_pu, 1 / join["rate"]
+    if not (washout := join["washout"]):
+        return power_pu - machine["beta"] * (frame.angle_rad - machine["rest_angle_rad"])
+    swing_rad += machine["angle_rate"] * frame.speed_pu * step_s
+    swing_rad *= washout["angle_s"] / (washout["angle_s"] + step_s)
+    power_pu -= machine["beta"] * swing_rad
+    passing_pu = min(max(power_pu - steady_pu, -washout["rating_pu"]), washout["rating_pu"])
+    steady_pu += passing_pu * step_s / (washout["command_s"] + step_s)
+    return 0.0 if frame.tripped else power_pu - steady_pu
 
 
 threading.Thread(target=keep_asking, daemon=True).start()
@@ -73,7 +91,5 @@ while plant.poll(3000):
     source, power = grid.Command.CENTRAL, accelerating_pu(frame)
     if power is None:
         source, power = grid.Command.LOCAL, machine["mechanical_pu"] - frame.terminal_power_pu
-    power += machine["alpha"] * frame.speed_pu
-    power += machine["beta"] * (frame.angle_rad - machine["rest_angle_rad"])
-    command = grid.Command(frame=frame.frame, power_pu=-power, source=source)
+    command = grid.Command(frame=frame.frame, power_pu=law(frame, power), source=source)
     plant.send(grid.ToPlant(command=command).SerializeToString())

@@ -57,7 +57,7 @@ class StreamGrid(RoundTripGrid):
         if not context.add_callback(lambda: self._drop(node)):
             return
         with self._changed:
-            number = self._agents.index(name) + 1
+            number = roster.number_of(name)
             if number in self._nodes:
                 self._drop(self._nodes[number])
             self._nodes[number] = node

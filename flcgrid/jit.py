@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,15 +14,20 @@ from numba.extending import intrinsic, register_jitable
 from platformdirs import user_cache_path
 
 _ROOT = Path(__file__).parent
-# Where kernels may live. They take constants only from files that hold the word @kernel.
-_COMPILED = ("jit", "devices/**/*", "dynamics/**/*", "control/*", "sim/*")
+# Where kernels may live, lowest first. They take constants only from files with the word @kernel.
+_LAYERS = {"devices": "**/*.py", "dynamics": "**/*.py", "control": "*.py", "sim": "*.py"}
 
 
-def _cache_folder() -> Path:
-    # numba notices a change to a kernel's own file only, not to the kernels that it calls.
-    texts = (x.read_bytes() for name in _COMPILED for x in sorted(_ROOT.glob(f"{name}.py")))
-    sources = b"".join(text for text in texts if b"@kernel" in text)
-    return user_cache_path("flcgrid") / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
+@cache
+def _cache_folder(layer: str) -> Path:
+    """numba notices a change to a kernel's own file only, not to the kernels that it calls."""
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for name, pattern in _LAYERS.items():
+        texts = (each.read_bytes() for each in sorted((_ROOT / name).glob(pattern)))
+        digest.update(b"".join(text for text in texts if b"@kernel" in text))
+        if name == layer:
+            break
+    return user_cache_path("flcgrid") / f"kernels-{digest.hexdigest()[:16]}"
 
 
 def _writable(folder: Path) -> bool:
@@ -30,9 +36,8 @@ def _writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK)
 
 
-_CACHE = _cache_folder()
 _OPTIONS = {
-    "cache": _writable(_CACHE),  # without a home folder, every process compiles for itself
+    "cache": _writable(user_cache_path("flcgrid")),  # or else every process compiles for itself
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # fused multiply-add only: NaN and inf keep their meaning
@@ -42,9 +47,12 @@ _OPTIONS = {
 
 
 @contextmanager
-def _own_cache() -> Iterator[None]:
-    usual = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_CACHE)
+def _own_cache(function: Callable[..., object]) -> Iterator[None]:
+    usual, layer = (
+        numba.config.CACHE_DIR,
+        function.__module__.removeprefix("flcgrid.").split(".")[0],
+    )
+    numba.config.CACHE_DIR = str(_cache_folder(layer))
     try:
         yield
     finally:
@@ -53,7 +61,7 @@ def _own_cache() -> Iterator[None]:
 
 def kernel[**P, R](function: Callable[P, R], **options: object) -> Callable[P, R]:
     """Compile on first use, and keep the machine code for later runs. A kernel cannot allocate."""
-    with _own_cache():
+    with _own_cache(function):
         return cast("Callable[P, R]", numba.njit(**_OPTIONS | options)(function))
 
 
@@ -65,7 +73,7 @@ def block[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 def c_function(function: Callable[..., None], arguments: tuple[object, ...], keep: bool) -> Any:
     """Compile now, for `call_with` at its `address`. `keep` stores the machine code."""
     options = _OPTIONS | {"cache": keep and _OPTIONS["cache"], "_nrt": True}  # for carray
-    with _own_cache():
+    with _own_cache(function):
         return numba.cfunc(numba.void(*arguments), **options)(function)
 
 

@@ -35,8 +35,8 @@ def agent_names(machines: int) -> list[str]:
     return [agent_name(number) for number in range(1, machines + 1)]
 
 
-def service_names(machines: int) -> list[str]:
-    return [*_MODULES, *agent_names(machines)]
+def service_names(agents: list[str]) -> list[str]:
+    return [*_MODULES, *agents]
 
 
 def module_of(service: str) -> str:

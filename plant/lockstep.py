@@ -32,7 +32,7 @@ class LockstepPlant(PlantLoop):
         for action in self._orders.due(t_s):
             self._act(action)
         agents = [name for name in self._machines if name not in self._down]
-        numbers = [self._machines[name] + 1 for name in agents]
+        numbers = list(map(roster.number_of, agents))
         victims = self._orders.targets_by((frame + 1) / self._scenario.rate)
         train = self._scenario.has_round_at(frame) and roster.FL_SERVER not in self._down
 

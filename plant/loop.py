@@ -11,13 +11,13 @@ import numpy as np
 
 from flcgrid import roster
 from flcgrid.agenda import Agenda
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import in_words
 from flcgrid.files import new_run_id
 from flcgrid.live.links.plant import PlantEnd
 from flcgrid.live.links.telemetry import BeaconSender
 from flcgrid.live.service.context import Service
 from flcgrid.live.service.warm_up import warm_plant
+from flcgrid.sim.grids import grid_of
 from flcgrid.sim.messages import breaker_states, pmu_frames
 from flcgrid.sim.sampled_plant import SampledPlant
 from flcgrid.wire.grid_pb2 import Command, PmuFrame, ToPlant
@@ -37,10 +37,11 @@ class PlantLoop(ABC):
         self._link = PlantEnd(addresses.plant, service.validator, self._scenario.service_names)
         self._beacon = BeaconSender(addresses.beacon, service.validator)
         self._machines = {name: i for i, name in enumerate(names)}
-        grid = ReducedGrid(self._scenario.case)
+        grid = grid_of(self._scenario)
         warm_plant(self._scenario, grid)
         self._plant = SampledPlant(service, grid)
         port = self._scenario.pmu_port
+        self._read_by_centre = self._scenario.read_by_centre
         self._pmu_server = PmuServer(service, grid, port) if port else None
         self._shown: list[PmuFrame] = []
         self._orders = Orders(service, self._plant, self._run_id)
@@ -115,9 +116,8 @@ class PlantLoop(ABC):
 
     def _stream(self) -> None:
         service, scenario, rate = self._service, self._scenario, self._scenario.rate
-        service.event(
-            "start", f"streaming {rate:g} frames/s" + " in lockstep" * scenario.lockstep, 0.0
-        )
+        message = f"streaming {rate:g} frames/s" + " in lockstep" * scenario.lockstep
+        service.event("start", message, 0.0, notes=self._plant.notes)
         for frame in itertools.count():
             self._t_s, end_s = frame / rate, min((frame + 1) / rate, scenario.duration_s)
             self._frame(frame, end_s)
@@ -132,7 +132,8 @@ class PlantLoop(ABC):
         """Each peer's message for this frame."""
         sample = self._plant.sample(frame, self._origin_s + frame / self._scenario.rate)
         self._shown = pmu_frames(sample)
-        messages = zip(self._outward, (breaker_states(sample), *self._shown), strict=True)
+        breakers = breaker_states(sample, self._read_by_centre)
+        messages = zip(self._outward, (breakers, *self._shown), strict=True)
         return [(peer, message.SerializeToString()) for peer, message in messages]
 
     def _with_messages(self, peer: str, payload: bytes, clock_s: float) -> bytes:
@@ -140,7 +141,7 @@ class PlantLoop(ABC):
         links = self._plant.neighbour_links
         if not (links and peer in self._machines):
             return payload
-        messages = links.arrived(self._machines[peer], clock_s - self._origin_s)
+        messages = links.arrived(roster.number_of(peer) - 1, clock_s - self._origin_s)
         return payload + PmuFrame(messages=messages).SerializeToString()  # protobuf merges them
 
     def _serve_pmus(self) -> None:
@@ -151,7 +152,7 @@ class PlantLoop(ABC):
         if (command := message.command).messages:
             sent_s = clock_s - self._origin_s
             self._plant.neighbour_links.post(
-                self._machines[agent], command.frame, sent_s, command.messages
+                roster.number_of(agent) - 1, command.frame, sent_s, command.messages
             )
             command.ClearField("messages")
         frame, size = command.frame, message.ByteSize()
@@ -165,6 +166,7 @@ class PlantLoop(ABC):
         while self._commands.next_s <= by_s:
             clock_s, (machine, command) = self._commands.take()
             t_s = min(clock_s - self._origin_s, frame_end_s)
-            rows.append((machine, command.frame, command.power_pu, command.source, t_s, clock_s))
+            active = machine, command.frame, command.power_pu, command.source
+            rows.append((*active, t_s, clock_s, command.reactive_pu))
         if rows:
             self._plant.command(np.array(rows, float))

@@ -8,7 +8,7 @@ from itertools import takewhile
 from flcgrid import roster
 from flcgrid.errors import InputError, exact
 from flcgrid.live.service.context import Service
-from flcgrid.scenario.events import End, Event, FaultEvent, ServiceEvent, target_of
+from flcgrid.scenario.events import End, Event, FaultEvent, ServiceEvent, Trip, target_of
 from flcgrid.scenario.load import load_event
 from flcgrid.scenario.runnable import check_end, check_times, lasting_targets
 from flcgrid.sim.endings import Endings
@@ -39,13 +39,15 @@ class Orders:
         """`t_s` is None before the first frame."""
         try:
             event = self._checked(text, t_s)
-            if isinstance(event, FaultEvent):
-                self._plant.order(event)
+            if isinstance(event, FaultEvent | Trip):
+                self._plant.order(event, self._count + 1)
         except InputError as error:
             return Receipt(run_id=self._run_id, error=str(error))
         number = self._count = self._count + 1
         if isinstance(event, FaultEvent):
             self._until_s.append(event.at_s + (event.reclose_after_s or event.clear_after_s))
+        elif isinstance(event, Trip):
+            self._until_s.append(event.at_s)
         elif isinstance(event, ServiceEvent):
             self._until_s.append(event.steps()[-1].at_s)
             self._to_come = sorted([*self._to_come, *event.steps()], key=lambda each: each.at_s)

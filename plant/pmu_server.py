@@ -7,13 +7,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from flcgrid.dynamics.presets import PRESETS
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import RunError
 from flcgrid.live.links import c37_118
 from flcgrid.live.links.addresses import listening
 from flcgrid.live.service.context import Service
+from flcgrid.sim.grids import Grid
 from flcgrid.wire.grid_pb2 import PmuFrame
+
+from .synchrophasors import Synchrophasors
 
 MOST_CLIENTS = 16
 MOST_MISTAKES = 16  # of clients, that are told of in one run
@@ -29,8 +30,8 @@ class _Client:
 
 
 class PmuServer:
-    def __init__(self, service: Service, grid: ReducedGrid, port: int) -> None:
-        self._service, self._grid, self._rate = service, grid, service.scenario.rate
+    def __init__(self, service: Service, grid: Grid, port: int) -> None:
+        self._service, self._rate = service, service.scenario.rate
         host = listening(f":{port}").rpartition(":")[0]
         try:
             self._listener = socket.create_server((host, port))
@@ -43,13 +44,12 @@ class PmuServer:
         self._mistakes: set[str] = set()
         self._locked = not service.scenario.lockstep  # simulated time has no tie to UTC
         self._first_instant = 0  # frame 0's stamp, in frame periods since 1970
-        self._previous: list[PmuFrame] = []
-        case, names = grid.case, list(grid.case.machines.names)
-        # The standard's frequency is nominal plus (dδ/dt) / 2π, and dδ/dt depends on the preset.
-        in_radians = PRESETS[service.scenario.preset].angle_in_radians
-        self._hz_per_pu = case.frequency_hz if in_radians else 1 / (2 * math.pi)
+        self._pmus, case = Synchrophasors(service.scenario, grid), grid.case
+        names = [case.machines.names[i] for i in service.scenario.agent_places]
         header = c37_118.header(f"flcgrid: {case.name}, in pu", names)
-        described = c37_118.configuration(names, case.frequency_hz, int(self._rate))
+        described = c37_118.configuration(
+            names, self._pmus.channels, case.frequency_hz, int(self._rate)
+        )
         self._replies = {
             c37_118.SEND_HEADER: (c37_118.HEADER, header),
             c37_118.SEND_CONFIGURATION_1: (c37_118.CONFIGURATION_1, described),
@@ -62,24 +62,13 @@ class PmuServer:
         `origin_s` is the monotonic clock's reading at the run's time zero. A stall moves it.
         """
         stamp = self._stamp(frames[0].frame, origin_s)
-        continuous = self._previous and self._previous[0].epoch == frames[0].epoch
-        before, self._previous = self._previous if continuous else frames, frames
+        self._pmus.follow(frames)
         if listeners := [client for client in self._clients.values() if client.streaming]:
-            measurements = map(self._measurement, self._grid.emf_pu.tolist(), frames, before)
+            measurements = self._pmus.measurements()
             stamped = c37_118.frame(c37_118.DATA, c37_118.data(measurements, self._locked), stamp)
             for client in listeners:
                 self._queue(client, stamped)
         self.tend()
-
-    def _measurement(self, emf_pu: float, now: PmuFrame, before: PmuFrame) -> c37_118.Measurement:
-        return c37_118.Measurement(
-            emf_pu,
-            now.angle_rad,
-            self._grid.case.frequency_hz + self._hz_per_pu * now.speed_pu,
-            self._hz_per_pu * (now.speed_pu - before.speed_pu) * self._rate,
-            now.terminal_power_pu,
-            now.storage_energy_pu_s,
-        )
 
     def _stamp(self, frame: int, origin_s: float) -> c37_118.Stamp:
         """In real time, the latest reporting instant of UTC at which the frame was due.

@@ -1,6 +1,7 @@
 """`flcgrid attack`."""
 
 import json
+import re
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,12 @@ commands = typer.Typer()
 _TIMES = ("at", "for", "delay", "jitter", "window", "clock_shift", "clear_after", "reclose_after")
 
 
+def _key_of_target(action: str, target: str) -> str:
+    if action == "trip":
+        return "line" if re.match(r"\s*\d+\s*[-–]", target) else "generator"
+    return "bus" if action in ("fault", "load-step") else "target"
+
+
 def event_of(action: str, words: list[str]) -> dict[str, Any]:
     """The target, then `--delay-s 0.05`, `--delay 0.05` or `delay_s=0.05` for each key."""
     event: dict[str, Any] = {"action": action.strip().lower()}
@@ -26,7 +33,7 @@ def event_of(action: str, words: list[str]) -> dict[str, Any]:
             key, given, value = word.partition("=")
             value = value if given else "true"  # a switch, unless a value follows
         elif place == 0:
-            key, value = "bus" if event["action"] in ("fault", "load-step") else "target", word
+            key, value = _key_of_target(event["action"], word), word
         else:
             raise InputError(f"'{word}' belongs to no key. Write keys as in --delay-s 0.05.")
         key = key.lstrip("-").lower().replace("-", "_")
@@ -40,7 +47,7 @@ def attack(
         str,
         typer.Argument(
             help="kill, restart, freeze, resume, cut, impair, spoof, replay, false-breakers, "
-            "false-pa, poison, fault, load-step, storage-out, or end."
+            "false-pa, poison, fault, trip, load-step, storage-out, or end."
         ),
     ],
     words: Annotated[

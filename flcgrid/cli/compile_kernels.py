@@ -12,11 +12,11 @@ from flcgrid.live.service.warm_up import preload
 from flcgrid.sim.episodes import Episodes
 
 if __name__ == "__main__":
-    preload()
+    for preset in ("detailed", "physical"):
+        preload(preset)
+        flcgrid.simulate(duration_s=1.0, preset=preset, controller="cpfl")
+        Episodes(preset=preset).reset(np.random.default_rng(0))
     outputs(untrained_model("flc-paper", "", "", 1.0, 0), np.zeros((1, 3)))
-    flcgrid.simulate(duration_s=1.0)
-    flcgrid.simulate(duration_s=1.0, preset="detailed", controller="cpfl")
-    Episodes().reset(np.random.default_rng(0))
     with tempfile.TemporaryDirectory() as scratch:
         scenario = {"duration_s": 0.1, "keep_free_mb": 0, "learning": {"enabled": False}}
         flcgrid.run(scenario, Path(scratch, "run"), report=False)

@@ -14,7 +14,7 @@ from flcgrid.cli.flags import Json, NewFolder, note, with_options
 from flcgrid.errors import InputError
 from flcgrid.plugins.names import is_plugin
 from flcgrid.progress import progress_bar
-from flcgrid.scenario.options import Control, Grid, Study, Sweep, Training
+from flcgrid.scenario.options import Comparison, Control, Study, Sweep, Training
 
 if TYPE_CHECKING:
     from flcgrid.sim.results import Result
@@ -265,7 +265,7 @@ def reproduce(
 @commands.command()
 @with_options
 def evidence(
-    grid: Grid,
+    grid: Comparison,
     out: NewFolder = None,
     seeds: Annotated[int, typer.Option(help="How many times to train and tune everything.")] = 5,
     jobs: Annotated[int | None, typer.Option(help="Cores to use. The default is all.")] = None,
@@ -274,7 +274,7 @@ def evidence(
     """Compare flc with tuned baselines and simpler learners, in one table."""
     from flcgrid.studies.evidence.compare import compare
 
-    done = compare(out, seeds, jobs, **grid.grid_keys)
+    done = compare(out, seeds, jobs, **grid.given())
     if as_json:
         print(json.dumps(done.summary()))
     else:

@@ -31,8 +31,9 @@ from flcgrid.jit import call_at, kernel
 
 SAMPLED, APPLIED, RECORDED = range(3)  # the entries of `Loop.counts`
 FIRST_INPUT = 4  # in `Loop.frames`
+ESTIMATE = 2  # in `Loop.on_the_way`
 # The columns of `Agents.table`, after those of a `Reading` and an `Estimate`. Plug-ins work on it.
-COMMAND, FAILURE, FAILED_AT, MACHINE = range(SCALE + 1, SCALE + 5)
+COMMAND, REACTIVE_COMMAND, FAILURE, FAILED_AT, MACHINE = range(SCALE + 1, SCALE + 6)
 INPUT = MACHINE + len(ControllerParameters._fields)
 OWN_MEMORY = INPUT + 16
 
@@ -55,8 +56,8 @@ class Loop(NamedTuple):
     counts: IntArray
     reading: FloatArray  # [channel, machine]
     centre_pu: FloatArray  # Pe, as the centre works it out
-    on_the_way: FloatArray  # a ring of [frame, (command, estimate), machine]
-    command_pu: FloatArray
+    on_the_way: FloatArray  # a ring of [frame, (Pu, Qu, estimate), machine]
+    commands_pu: FloatArray  # [Pu, and with storage at the bus Qu, machine]
     in_force: FloatArray  # [(estimate, ∫Pa dt when it took effect), machine]
     errors: FloatArray  # [(all frames, causal frames), (sum of squares, count), machine]
     every_s: float
@@ -90,7 +91,8 @@ def propose(agents: Agents, loop: Loop, weights: Weights, mechanical_pu: FloatAr
         accelerating = answer if law == CPFL else local_estimate(law, local)
         machine = parameters_of(row[MACHINE:])
         command = storage_command(accelerating, reading[SPEED, i], reading[ANGLE, i], machine)
-        row[COMMAND], out[1, i] = 0.0 if law == NONE else command, accelerating
+        row[COMMAND], out[ESTIMATE, i] = 0.0 if law == NONE else command, accelerating
+        row[REACTIVE_COMMAND] = 0.0
         if keeping:
             seen = loop.frames[frame % len(loop.frames), i]
             seen[0], seen[1] = answer, local.observer_pu
@@ -106,7 +108,7 @@ def send(agents: Agents, loop: Loop) -> None:
     if agents.controller_hook:
         call_at(agents.controller_hook, agents.table.ctypes.data)
     for i in range(agents.law.size):
-        out[0, i] = agents.table[i, COMMAND]
+        out[0, i], out[1, i] = agents.table[i, COMMAND], agents.table[i, REACTIVE_COMMAND]
     loop.counts[SAMPLED] += 1
 
 
@@ -142,9 +144,21 @@ def apply(
             for scope in range(1 if blind else 2):
                 loop.errors[scope, 0, i] += (loop.in_force[0, i] - true_pu) ** 2
                 loop.errors[scope, 1, i] += 1
-        loop.command_pu[i] = arriving[0, i]
-        loop.in_force[0, i], loop.in_force[1, i] = arriving[1, i], impulse_pu_s[i]
+        for part in range(len(loop.commands_pu)):
+            loop.commands_pu[part, i] = arriving[part, i]
+        loop.in_force[0, i], loop.in_force[1, i] = arriving[ESTIMATE, i], impulse_pu_s[i]
     loop.counts[APPLIED] += 1
+
+
+@kernel
+def next_times_s(agents: Agents, loop: Loop) -> tuple[float, float, float]:
+    """When the next frame is sampled, the next commands take effect, and the trace gets a row."""
+    counts, rate = loop.counts, agents.rate
+    return (
+        counts[SAMPLED] / rate if rate else math.inf,
+        counts[APPLIED] / rate + agents.delay_s if rate else math.inf,
+        counts[RECORDED] * loop.every_s if counts[RECORDED] < len(loop.trace) else math.inf,
+    )
 
 
 @kernel
@@ -173,17 +187,13 @@ def run(
 ) -> float:
     """Cover a span (from, to, step) without switchings. Returns the widest angle spread.
 
-    `networks` are the true one and the centre's. `acting_pu` is `loop.command_pu`, or zeros while
-    storage idles. `switched_s` are the times of the last two switchings. `spares` are stepped to a
-    sample's instant, if that falls within a step.
+    `networks` are the true one and the centre's. `acting_pu` is the plant's commands, or zeros
+    while storage idles. `switched_s` are the times of the last two switchings. `spares` are
+    stepped to a sample's instant, if that falls within a step.
     """
     (t_s, to_s, step_s), counts, widest = span_s, loop.counts, 0.0
     while t_s < to_s:
-        sample_s = counts[SAMPLED] / agents.rate if agents.rate else math.inf
-        apply_s = counts[APPLIED] / agents.rate + agents.delay_s if agents.rate else math.inf
-        record_s = (
-            counts[RECORDED] * loop.every_s if counts[RECORDED] < len(loop.trace) else math.inf
-        )
+        sample_s, apply_s, record_s = next_times_s(agents, loop)
         if sample_s <= t_s + SAME_S:
             if agents.use_terminal:
                 electrical_power(state.angle_rad, networks[0], state.work, loop.reading[POWER])

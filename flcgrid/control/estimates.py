@@ -22,7 +22,7 @@ TYPICAL_SLOPE_PM_S = 0.8
 TYPICAL_SPEED_RAD_S = 0.5
 TREND_RANGE = 5.0  # keeps the trend where tanh is nearly straight
 # A frame's row of numbers holds a `Reading`, and then an `Estimate` in these columns.
-OBSERVER_PU, TERMINAL_PU, LEARNED_PU, SCALE = range(6, 10)
+OBSERVER_PU, TERMINAL_PU, LEARNED_PU, SCALE = range(8, 12)
 
 
 class Reading(NamedTuple):
@@ -32,6 +32,9 @@ class Reading(NamedTuple):
     energy_pu_s: float  # ∫Pu dt
     terminal_power_pu: float
     delay_s: float  # from sampling until a command takes effect
+    # Only the detailed preset measures the rest.
+    voltage_pu: float = 1.0
+    reactive_power_pu: float = 0.0
 
 
 class Estimate(NamedTuple):
@@ -52,9 +55,12 @@ def _follow(memory: FloatArray, entry: int, value: float, lag_s: float, elapsed_
 def _observe(
     memory: FloatArray, reading: Reading, machine: ControllerParameters, elapsed_s: float
 ) -> float:
-    """P̂a = M·dω/dt + D·ω − Pu, smoothed. Taking Pu from ∫Pu dt bridges skipped frames."""
+    """P̂a = M·dω/dt + D·ω − Pu, smoothed. Taking Pu from ∫Pu dt bridges skipped frames.
+
+    Storage at the bus reaches the rotor only through Pe, so its power is not taken off.
+    """
     net = machine.inertia_s * (reading.speed_pu - memory[SPEED]) / elapsed_s
-    storage = (reading.energy_pu_s - memory[ENERGY]) / elapsed_s
+    storage = machine.on_rotor * (reading.energy_pu_s - memory[ENERGY]) / elapsed_s
     raw = net + machine.damping_pu * (reading.speed_pu + memory[SPEED]) / 2 - storage
     rough = _follow(memory, ROUGH, raw, machine.smoothing_s, elapsed_s)
     return _follow(memory, OBSERVED, rough, machine.smoothing_s, elapsed_s)
@@ -148,7 +154,7 @@ def estimate(
 
 @kernel
 def reading_of(row: FloatArray) -> Reading:
-    return Reading(row[0], row[1], row[2], row[3], row[4], row[5])
+    return Reading(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])
 
 
 @kernel

@@ -42,13 +42,15 @@ class ControllerParameters(NamedTuple):
     jump_pu: float  # a larger change of terminal power in one frame is a switching
     residual_limit_pu: float  # the most that a model may move the observer's estimate
     size_pu: float  # what limits and thresholds are a share of: Pm, unless the machine runs idle
+    rating_pu: float  # the power limit of its storage
+    on_rotor: float  # 1 if that acts on the rotor, and 0 if it is an inverter at the bus
 
 
 @kernel
 def parameters_of(m: FloatArray) -> ControllerParameters:
     return ControllerParameters(
         m[0], m[1], m[2], m[3], m[4], m[5], m[6], m[7],
-        m[8], m[9], m[10], m[11], m[12], m[13], m[14], m[15], m[16],
+        m[8], m[9], m[10], m[11], m[12], m[13], m[14], m[15], m[16], m[17], m[18],
     )  # fmt: skip
 
 

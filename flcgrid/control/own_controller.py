@@ -11,7 +11,14 @@ import numba
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.control.closed_loop import COMMAND, FAILED_AT, FAILURE, MACHINE, OWN_MEMORY
+from flcgrid.control.closed_loop import (
+    COMMAND,
+    FAILED_AT,
+    FAILURE,
+    MACHINE,
+    OWN_MEMORY,
+    REACTIVE_COMMAND,
+)
 from flcgrid.control.estimates import Estimate, Reading, estimate_of, reading_of
 from flcgrid.control.law import ControllerParameters, parameters_of
 from flcgrid.control.machine import Machine, Mailbox, open_inbox
@@ -30,7 +37,7 @@ def is_kernel(name: str) -> bool:
 
 def check_controller(name: str, options: Mapping[str, Any]) -> None:
     if is_kernel(name):
-        _check_kernel(name, load(name))
+        _gives_pair(name, load(name))
         first_memory(name, options)
         return
     made = load(name, "command")
@@ -54,7 +61,8 @@ def first_memory(name: str, options: Mapping[str, Any]) -> FloatArray:
 
 
 @cache
-def _check_kernel(name: str, law: Any) -> None:
+def _gives_pair(name: str, law: Any) -> bool:
+    """Whether a kernel returns (Pu, Qu), and not Pu alone. It refuses one that does neither."""
     kinds = Reading, Estimate, ControllerParameters
     examples = *(kind(*[0.0] * len(kind._fields)) for kind in kinds), np.zeros(MEMORY)
     try:
@@ -62,8 +70,13 @@ def _check_kernel(name: str, law: Any) -> None:
     except Exception as error:
         raise InputError(f"{name} does not compile as a controller: {in_brief(error)}.") from None
     result = law.overloads[tuple(map(numba.typeof, examples))].signature.return_type
-    if not isinstance(result, numba.types.Float | numba.types.Integer):
-        raise InputError(f"{name} returns {result}, but a controller must return one number.")
+    pair = isinstance(result, numba.types.BaseTuple) and len(result) == 2
+    real = numba.types.Float | numba.types.Integer
+    if not all(isinstance(each, real) for each in (result if pair else [result])):
+        raise InputError(
+            f"{name} returns {result}, but a controller must return one number, or (Pu, Qu)."
+        )
+    return pair
 
 
 def controller_for(
@@ -84,8 +97,9 @@ def controller_for(
 
 
 @cache
-def compiled_hook(law: Any, shape: tuple[int, int]) -> Any:
+def compiled_hook(name: str, law: Any, shape: tuple[int, int]) -> Any:
     """A C function that runs a kernel on each row of the closed loop's table."""
+    both = law if _gives_pair(name, law) else numba.njit(lambda *given: (law(*given), 0.0))
 
     def hook(address: int) -> None:
         table = numba.carray(address, shape, np.float64)
@@ -96,13 +110,13 @@ def compiled_hook(law: Any, shape: tuple[int, int]) -> Any:
                     parameters_of(row[MACHINE:]),
                     row[OWN_MEMORY : OWN_MEMORY + MEMORY],
                 )
-                command = np.nan
+                active = reactive = np.nan
                 try:
-                    command = law(reading_of(row), estimate_of(row), machine, memory)
+                    active, reactive = both(reading_of(row), estimate_of(row), machine, memory)
                 except Exception:
                     row[FAILURE] = RAISED
-                if abs(command) < 1e9:
-                    row[COMMAND] = command
+                if abs(active) < 1e9 and abs(reactive) < 1e9:
+                    row[COMMAND], row[REACTIVE_COMMAND] = active, reactive
                 else:
                     row[FAILURE], row[FAILED_AT] = row[FAILURE] or NO_NUMBER, row[0]
 

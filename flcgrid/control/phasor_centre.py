@@ -7,24 +7,27 @@ power. The model knows nothing of windings, exciters or governors.
 
 import cmath
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from flcgrid.arrays import ComplexArray, FloatArray, IntArray
-from flcgrid.devices.pmu import ANGLE, POWER
+from flcgrid.devices.pmu import ANGLE, POWER, REACTIVE, STORAGE_POWER, STORAGE_REACTIVE, VOLTAGE
 from flcgrid.dynamics.detailed.equations import System, evaluate
 from flcgrid.dynamics.detailed.grid import DetailedGrid
 from flcgrid.dynamics.detailed.network import Network
 from flcgrid.dynamics.detailed.solver import Solver
-from flcgrid.dynamics.detailed.stepping import (
-    REACTIVE,
-    STORAGE_POWER,
-    STORAGE_REACTIVE,
-    VOLTAGE,
-    as_readings,
-)
+from flcgrid.dynamics.detailed.stepping import as_readings
 from flcgrid.jit import kernel, typed_once
 from flcgrid.network.topology import Topology
+
+
+class PhasorNetwork(NamedTuple):
+    """The model in one topology."""
+
+    system: System
+    solver: Solver
+    agents: IntArray  # the machines that have storage
 
 
 @kernel
@@ -38,9 +41,8 @@ def _current(readings: FloatArray, active: int, reactive: int, i: int) -> comple
 
 
 @kernel
-def _electrical(
-    system: System, solver: Solver, agents: IntArray, readings: FloatArray, out: FloatArray
-) -> None:
+def electrical_power(network: PhasorNetwork, readings: FloatArray, out: FloatArray) -> None:
+    system, solver, agents = network
     for i in range(out.size):
         unit, voltage = system.units[i], cmath.rect(readings[VOLTAGE, i], readings[ANGLE, i])
         unit.source = _current(readings, POWER, REACTIVE, i) + unit.admittance * voltage
@@ -52,7 +54,7 @@ def _electrical(
         out[i] = system.units[i].power
 
 
-_electrical_pu = typed_once(_electrical)
+_electrical_pu = typed_once(electrical_power)
 
 
 def _admittance_pu(grid: DetailedGrid) -> ComplexArray:
@@ -70,7 +72,7 @@ class PhasorModel:
         self._grid, self._system = grid, grid.loads_alone()
         self._system.units["admittance"][: grid.synchronous.size] = _admittance_pu(grid)
         self._network = _network(grid, error)
-        self._connect(Topology())
+        self._topology: Topology | None = None
 
     def accelerating_pu(self, readings: FloatArray, topology: Topology) -> FloatArray:
         """Each machine's dispatch less its Pe. The centre does not know what governors add."""
@@ -78,15 +80,14 @@ class PhasorModel:
 
     def electrical_pu(self, readings: FloatArray, topology: Topology) -> FloatArray:
         """Each machine's Pe, from the readings of all of them and the breaker states."""
-        grid, out = self._grid, np.empty_like(self._grid.mechanical_pu)
-        if topology is not self._topology:
-            self._connect(topology)
-        _electrical_pu(
-            self._system, self._solver, grid.agents, as_readings(readings, out.size), out
-        )
+        out = np.empty_like(self._grid.mechanical_pu)
+        _electrical_pu(self.network(topology), as_readings(readings, out.size), out)
         return out
 
-    def _connect(self, topology: Topology) -> None:
-        network = self._network.factored(topology)
-        self._grid.connect(self._system, network, topology)
-        self._solver, self._topology = network.solver, topology
+    def network(self, topology: Topology) -> PhasorNetwork:
+        if topology is not self._topology and topology != self._topology:
+            factored = self._network.factored(topology)
+            self._grid.connect(self._system, factored, topology)
+            self._connected = PhasorNetwork(self._system, factored.solver, self._grid.agents)
+        self._topology = topology
+        return self._connected

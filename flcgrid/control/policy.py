@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from flcgrid.arrays import FloatArray
+from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.control.closed_loop import MACHINE
 from flcgrid.control.estimates import Estimate, Reading, estimate_of, reading_of
 from flcgrid.control.law import ControllerParameters, parameters_of
@@ -30,10 +30,10 @@ def _observe(
 
 
 @kernel
-def observe_all(table: FloatArray, out: Observation) -> None:
-    """A row of `out` from each of the first rows of the closed loop's table."""
+def observe_all(table: FloatArray, machines: IntArray, out: Observation) -> None:
+    """A row of `out` for each of these machines, from the closed loop's table."""
     for i in range(len(out)):
-        row = table[i]
+        row = table[machines[i]]
         _observe(reading_of(row), estimate_of(row), parameters_of(row[MACHINE:]), out[i])
 
 

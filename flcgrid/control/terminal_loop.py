@@ -1,16 +1,34 @@
-"""The closed loop's decisions for storage at the bus, from what is measured at the terminal."""
+"""The closed loop with storage at the bus, whose agents go by what is measured at the terminal."""
 
+import math
 from typing import NamedTuple
 
 from flcgrid.arrays import FloatArray
 from flcgrid.control.chebykan import Weights
-from flcgrid.control.closed_loop import COMMAND, MACHINE, Agents, Loop, propose, send
+from flcgrid.control.closed_loop import (
+    COMMAND,
+    MACHINE,
+    SAMPLED,
+    Agents,
+    Loop,
+    apply,
+    next_times_s,
+    propose,
+    send,
+)
+from flcgrid.control.estimates import Reading
 from flcgrid.control.law import parameters_of
-from flcgrid.control.washout import Washout, swing_rad, washed_out
-from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, SPEED
+from flcgrid.control.phasor_centre import PhasorNetwork, electrical_power
+from flcgrid.control.washout import Washout, steady_part_pu, swing_rad
+from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, REACTIVE, SPEED, VOLTAGE, Pmus
+from flcgrid.dynamics.detailed import stepping
+from flcgrid.dynamics.detailed.stepping import Stepped
+from flcgrid.dynamics.swing import SAME_S
 from flcgrid.jit import kernel
 
-_ROW_ENERGY = 3  # the place of `Reading.energy_pu_s` in a row of the table
+SWING_RAD, STEADY_PU, ENTRIES = range(3)  # of `Terminals.memory`, which starts as zeros
+PAUSE_S = 0.05  # without frames, the plant stops this often, so that no sample is far ahead of it
+_VOLTAGE, _REACTIVE = map(Reading._fields.index, ("voltage_pu", "reactive_power_pu"))
 
 
 class Terminals(NamedTuple):
@@ -20,25 +38,68 @@ class Terminals(NamedTuple):
     memory: FloatArray  # of the washout
     dispatch_pu: FloatArray
     rating_pu: FloatArray  # of its storage. With 0, the built-in laws command nothing
+    ask_centre: bool
+    measured: tuple[FloatArray, FloatArray]  # scratch, as a `Measured`
+
+
+def _control(
+    agents: Agents, terminals: Terminals, loop: Loop, weights: Weights, centre: PhasorNetwork
+) -> None:
+    """Decide the next frame from the readings in `terminals.measured`."""
+    washout, seen, readings = terminals.washout, loop.reading, terminals.measured[0]
+    if terminals.ask_centre:
+        electrical_power(centre, readings, loop.centre_pu)
+    for i in range(agents.law.size):
+        row, memory = agents.table[i], terminals.memory[i]
+        machine = parameters_of(row[MACHINE:])
+        speed_rad_s = machine.angle_rate * readings[SPEED, i]
+        memory[SWING_RAD] = swing_rad(memory[SWING_RAD], speed_rad_s, machine.period_s, washout)
+        seen[ANGLE, i] = machine.rest_angle_rad + memory[SWING_RAD]
+        for channel in (SPEED, ENERGY, POWER):
+            seen[channel, i] = readings[channel, i]
+        row[_VOLTAGE], row[_REACTIVE] = readings[VOLTAGE, i], readings[REACTIVE, i]
+    propose(agents, loop, weights, terminals.dispatch_pu)
+    for i in range(agents.law.size):
+        row, memory, rating_pu = agents.table[i], terminals.memory[i], terminals.rating_pu[i]
+        period_s = parameters_of(row[MACHINE:]).period_s
+        steady_pu = steady_part_pu(memory[STEADY_PU], row[COMMAND], period_s, washout, rating_pu)
+        memory[STEADY_PU], row[COMMAND] = steady_pu, row[COMMAND] - steady_pu if rating_pu else 0.0
+    send(agents, loop)
+
+
+control = kernel(_control, forceinline=False)
 
 
 @kernel
-def control(
-    agents: Agents, terminals: Terminals, loop: Loop, weights: Weights, readings: FloatArray
-) -> None:
-    """Decide the next frame from these readings and `loop.centre_pu`."""
-    washout, seen = terminals.washout, loop.reading
-    for i in range(agents.law.size):
-        machine = parameters_of(agents.table[i, MACHINE:])
-        turned_rad = machine.angle_rate * readings[SPEED, i] * machine.period_s
-        swing = swing_rad(terminals.memory[i], turned_rad, machine.period_s, washout)
-        seen[ANGLE, i], seen[SPEED, i] = machine.rest_angle_rad + swing, readings[SPEED, i]
-        # Storage reaches the rotor only through Pe, so the observer must not take its energy off.
-        seen[ENERGY, i], seen[POWER, i] = 0.0, readings[POWER, i]
-    propose(agents, loop, weights, terminals.dispatch_pu)
-    for i in range(agents.law.size):
-        row, rating_pu = agents.table[i], terminals.rating_pu[i]
-        period_s = parameters_of(row[MACHINE:]).period_s
-        command_pu = washed_out(terminals.memory[i], row[COMMAND], period_s, washout, rating_pu)
-        row[COMMAND], row[_ROW_ENERGY] = command_pu if rating_pu else 0.0, readings[ENERGY, i]
-    send(agents, loop)
+def run(
+    plant: Stepped,
+    pmus: Pmus,
+    agents: Agents,
+    terminals: Terminals,
+    loop: Loop,
+    weights: Weights,
+    centre: PhasorNetwork,
+    switched_s: tuple[float, float],
+    span: tuple[float, float, bool],
+) -> float:
+    """Cover a span (from, to, whether storage idles) without switchings. Returns the time reached.
+
+    That is short of the end if a state is not finite, or if the trace needs a row before the next
+    frame or command. `switched_s` are the times of the last two switchings.
+    """
+    (t_s, to_s, idle), watch = span, plant.watch
+    while t_s < to_s and math.isfinite(watch.grid[stepping.MEAN]):
+        (sample_s, apply_s, record_s), now_s = next_times_s(agents, loop), t_s + SAME_S
+        next_s = min(sample_s, apply_s) if agents.rate else (now_s // PAUSE_S + 1) * PAUSE_S
+        next_s = next_s if next_s < to_s - SAME_S else to_s
+        if sample_s <= now_s:
+            stepping.measure(plant.system, watch, pmus, loop.counts[SAMPLED], terminals.measured)
+            control(agents, terminals, loop, weights, centre)
+        elif apply_s <= now_s:
+            apply(agents, loop, watch.machines[stepping.IMPULSE], switched_s)
+        elif record_s <= now_s or record_s < next_s - SAME_S:
+            break
+        else:
+            stepping.advance(plant, t_s, next_s, idle)
+            t_s = next_s
+    return t_s

@@ -38,11 +38,12 @@ def controller_parameters(
         grid.mechanical_pu,
         grid.size_pu,
         grid.rest_angle_rad,
+        parameters.storage_limit_pu,
         speed_noises_pu,
         *np.where(np.isnan(gains), critical, gains),
     )
     rows = np.transpose(columns).tolist()
-    for inertia, damping, power, size, angle, speed_noise_pu, alpha, beta in rows:
+    for inertia, damping, power, size, angle, rating, speed_noise_pu, alpha, beta in rows:
         noise = inertia * speed_noise_pu / size / TYPICAL_NOISE_PM_S
         # Squared errors grow as τ² from lag and fall as noise²/τ³, which gives the exponent.
         noise_s = TYPICAL_AVERAGING_S * noise**0.4
@@ -64,6 +65,8 @@ def controller_parameters(
             power_gain=1.0,
             jump_pu=preset.jump_pm * size,
             residual_limit_pu=RESIDUAL_LIMIT_PM * size if limited else math.inf,
+            rating_pu=rating,
+            on_rotor=float(not preset.full_models),
         )
         machines.append(machine)
     return machines

@@ -6,11 +6,7 @@ No plant measures its rotor's angle, so Δδ is the integral of the shaft's spee
 import math
 from typing import NamedTuple
 
-from flcgrid.arrays import FloatArray
 from flcgrid.jit import kernel
-
-# An agent's memory, which starts as zeros.
-SWING_RAD, STEADY_PU, ENTRIES = range(3)
 
 
 class Washout(NamedTuple):
@@ -24,27 +20,21 @@ WASHOUT = Washout()
 
 
 @kernel
-def swing_rad(memory: FloatArray, turned_rad: float, elapsed_s: float, washout: Washout) -> float:
-    """Δδ, once the rotor has turned by that much more."""
-    kept = washout.angle_s / (washout.angle_s + elapsed_s)
-    memory[SWING_RAD] = kept * (memory[SWING_RAD] + turned_rad)
-    return float(memory[SWING_RAD])
+def swing_rad(before_rad: float, speed_rad_s: float, elapsed_s: float, washout: Washout) -> float:
+    """Δδ, after so much more time at this speed."""
+    return washout.angle_s / (washout.angle_s + elapsed_s) * (before_rad + speed_rad_s * elapsed_s)
 
 
 @kernel
-def washed_out(
-    memory: FloatArray,
-    command_pu: float,
-    elapsed_s: float,
-    washout: Washout,
-    rating_pu: float,
+def steady_part_pu(
+    before_pu: float, command_pu: float, elapsed_s: float, washout: Washout, rating_pu: float
 ) -> float:
-    """The command less its steady part. That part follows only what storage can give.
+    """What the washout takes off this command. It follows only what storage can give.
 
     Otherwise a fault's large command, or one wild answer, would wind it up.
     """
-    passing_pu = command_pu - memory[STEADY_PU]
-    if not math.isnan(passing_pu):
-        share = elapsed_s / (washout.command_s + elapsed_s)
-        memory[STEADY_PU] += share * min(max(passing_pu, -rating_pu), rating_pu)
-    return float(command_pu - memory[STEADY_PU])
+    passing_pu = command_pu - before_pu
+    if math.isnan(passing_pu):
+        return before_pu
+    share = elapsed_s / (washout.command_s + elapsed_s)
+    return before_pu + share * min(max(passing_pu, -rating_pu), rating_pu)

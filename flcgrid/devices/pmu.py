@@ -6,7 +6,8 @@ from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.devices.elementary import normal_pair
 from flcgrid.jit import kernel
 
-ANGLE, SPEED, ENERGY, POWER = range(4)  # the rows of a reading
+# The rows of a reading. Classical machines have only the first four.
+ANGLE, SPEED, ENERGY, POWER, VOLTAGE, REACTIVE, STORAGE_POWER, STORAGE_REACTIVE = range(8)
 
 
 class Pmus(NamedTuple):

@@ -20,10 +20,14 @@ PMU_GAIN_ERROR = 0.01  # each PMU's power reading is off by a fixed share, at mo
 class GridAtRest(Protocol):
     """What the classical and the detailed grid share."""
 
-    case: Case
-    mechanical_pu: FloatArray
-    size_pu: FloatArray
-    rest_angle_rad: FloatArray
+    @property
+    def case(self) -> Case: ...
+    @property
+    def mechanical_pu(self) -> FloatArray: ...
+    @property
+    def size_pu(self) -> FloatArray: ...
+    @property
+    def rest_angle_rad(self) -> FloatArray: ...
 
 
 def machine_parameters(

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,23 +19,37 @@ from flcgrid.dynamics.swing import SAME_S
 from flcgrid.network.case import Case
 from flcgrid.network.topology import Topology, splits
 
-type Stage = Literal["reclose", "clear", "fault"]
+type Stage = Literal["reclose", "clear", "trip", "fault"]
 
-_AT_ONE_INSTANT: tuple[Stage, ...] = ("reclose", "clear", "fault")
+_AT_ONE_INSTANT: tuple[Stage, ...] = ("reclose", "clear", "trip", "fault")
 STEADY_S = 1.0  # a fault has settled only if its window ends with this long in the band
 NO_COMMANDS = np.empty((0, 3))
 
 
 @dataclass(frozen=True, eq=False)
 class Fault:
-    """A three-phase fault. Times are on the run's clock."""
+    """A three-phase fault, or else a trip without one. Times are on the run's clock."""
 
     bus: int  # position in `Case.buses`
     branch: int | None  # opens at clearing
     at_s: float
     clear_s: float
     reclose_s: float | None = None
-    reactance_pu: float = FAULT_REACTANCE_PU
+    reactance_pu: float = FAULT_REACTANCE_PU  # infinite for a trip alone
+    machines: frozenset[int] = frozenset()  # that trip. Only full models can
+
+    @classmethod
+    def trip(
+        cls, case: Case, at_s: float, branch: int | None = None, machines: Collection[int] = ()
+    ) -> Self:
+        bus = case.machines.at[min(machines)] if branch is None else case.branches.start[branch]
+        return cls(int(bus), branch, at_s, at_s, None, math.inf, frozenset(machines))
+
+    @property
+    def stages(self) -> dict[Stage, float | None]:
+        if math.isinf(self.reactance_pu):
+            return {"trip": self.at_s, "reclose": self.reclose_s}
+        return {"fault": self.at_s, "clear": self.clear_s, "reclose": self.reclose_s}
 
 
 @dataclass(frozen=True)
@@ -60,7 +74,16 @@ class Lost:
     verdict: Verdict
 
 
-type Happening = Switched | Settled | Lost
+@dataclass(frozen=True)
+class Disconnected:
+    """By relays, or with an island that has no synchronous machine left."""
+
+    t_s: float
+    machines: frozenset[int]
+    shed_mw: float
+
+
+type Happening = Switched | Settled | Lost | Disconnected
 
 
 class Measured(NamedTuple):
@@ -133,20 +156,22 @@ class Plant(ABC):
         self._agenda = sorted(entry for entry in self._agenda if entry[3].at_s > self.t_s)
 
     def schedule(self, fault: Fault) -> None:
-        for stage, t_s in enumerate((fault.reclose_s, fault.clear_s, fault.at_s)):
+        for stage, t_s in fault.stages.items():
             if t_s is not None:
-                heapq.heappush(self._agenda, (t_s, stage, next(self._order), fault))
+                entry = t_s, _AT_ONE_INSTANT.index(stage), next(self._order), fault
+                heapq.heappush(self._agenda, entry)
 
     def trips(self) -> list[Fault]:
         """The faults that have their line out now, or are yet to trip it."""
-        coming = (x[3] for x in self._agenda if _AT_ONE_INSTANT[x[1]] == "clear")
+        coming = (x[3] for x in self._agenda if _AT_ONE_INSTANT[x[1]] in ("clear", "trip"))
         return [*self._holding_open, *(each for each in coming if each.branch is not None)]
 
     def advance(self, t_s: float, commands: FloatArray = NO_COMMANDS) -> None:
         """Step to `t_s`. Switchings fall at their exact times, one at `t_s` itself included.
 
         Each row of `commands` is (time in s, machine, Pu in pu), in order and none after `t_s`.
-        It becomes (time of effect, machine, that machine's ∫Pa dt then).
+        Storage at the bus takes a fourth column for Qu. The first three become
+        (time of effect, machine, that machine's ∫Pa dt then).
         """
         self._arrivals = commands
         while self._agenda and self._agenda[0][0] <= t_s:
@@ -207,6 +232,10 @@ class Plant(ABC):
             faults.remove((fault.bus, fault.reactance_pu))
             self._holding_open += [fault] * (fault.branch is not None)
             self._has_cleared = True
+        elif stage == "trip":
+            self._end_disturbance()
+            self._holding_open += [fault] * (fault.branch is not None)
+            self._watched, self._has_cleared = self._watched or fault, True
         else:
             self._holding_open.remove(fault)
         opened = frozenset(x.branch for x in self._holding_open if x.branch is not None)
@@ -214,9 +243,10 @@ class Plant(ABC):
             if fault.branch in opened:
                 return
             self._end_disturbance()
-        self._become(replace(self.topology, faults=tuple(sorted(faults)), open_branches=opened))
         self.happenings.append(Switched(self.t_s, stage, fault))
-        if stage == "clear" and splits(self.case, opened):
+        changed = replace(self.topology, faults=tuple(sorted(faults)), open_branches=opened)
+        self._become(replace(changed, tripped=changed.tripped | fault.machines))
+        if stage in ("clear", "trip") and splits(self.case, opened):
             self._lose("islanded", self.t_s)
 
     def _become(self, topology: Topology) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-type PresetName = Literal["physical", "paper", "detailed"]
+type PresetName = Literal["detailed", "physical", "paper"]
 
 STEP_S = 1e-3
 FAULT_REACTANCE_PU = 1e-5
@@ -33,6 +33,7 @@ class Preset:
     bandwidth_rad_s: float = 3.0  # ωn of each machine's critically damped closed loop
     charge: float = 0.5  # at the start
     usual_noise_hz: float = 0.0  # of each frequency reading, unless one is given
+    full_models: bool = False  # with storage at the bus. Otherwise it acts on classical rotors
     # Where single machines differ from these fields or from `Realism`'s, by their places.
     by_machine: Mapping[int, Mapping[str, float | None]] = field(default_factory=dict)
 
@@ -77,4 +78,6 @@ PRESETS: dict[PresetName, Preset] = {
         fallback="flc-paper",
     ),
 }
-PRESETS["detailed"] = replace(PRESETS["physical"], storage_power_pm=0.25, usual_noise_hz=0.001)
+PRESETS["detailed"] = replace(
+    PRESETS["physical"], storage_power_pm=0.25, usual_noise_hz=0.001, full_models=True
+)

@@ -39,6 +39,10 @@ class ReducedGrid:
         # What storage and thresholds are a share of. It is Pm, unless the machine runs idle.
         self.size_pu = np.maximum(np.abs(self.mechanical_pu), LEAST_SIZE * machines.rating_pu)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.case.notes
+
     def _cache_admittances(self) -> None:
         kept = min(max(CACHED_BYTES // (16 * self.emf_pu.size**2), 4), 128)
         self.admittance = lru_cache(maxsize=kept)(self._reduce)

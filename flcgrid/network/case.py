@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from flcgrid.arrays import ComplexArray, FloatArray, IntArray
+from flcgrid.arrays import BoolArray, ComplexArray, FloatArray, IntArray
 from flcgrid.errors import InputError, in_words
 
 
@@ -37,6 +37,11 @@ class Machines:
     rating_pu: FloatArray
     reactive_limits_pu: FloatArray  # [least or most, machine]; they divide a bus's output
     slack_weight: FloatArray  # the machines of a slack bus share its real power in this proportion
+
+    @property
+    def synchronous(self) -> BoolArray:
+        """The others are converters, which only full models have."""
+        return self.inertia_s > 0
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,10 @@ def no_plugins() -> Iterator[None]:
         _allowed.reset(token)
 
 
+def may_load() -> bool:
+    return _allowed.get()
+
+
 def _search_working_folder() -> None:
     """It comes before the earlier ones, if the caller has changed it."""
     here = str(Path.cwd())
@@ -70,7 +74,7 @@ def in_brief(error: BaseException) -> str:
 def load(name: str, *methods: str) -> Any:
     """A class or a factory. A class must have one of `methods`, if any are named."""
     module_name, _, attribute = name.partition(":")
-    if not _allowed.get():
+    if not may_load():
         raise InputError(f"it names the plug-in {name} in place of a model, and reading runs none.")
     if (found := given_object(name)) is None:
         module = _modules.get(module_name) or _imported(name, module_name)

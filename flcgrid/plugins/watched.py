@@ -22,8 +22,8 @@ HEAD_START_S = 0.1  # past its deadline, after which the next function starts be
 LARGEST = 1e9
 
 type Job = tuple[int, Callable[..., Any], tuple[Any, ...]]
-type Outcome = tuple[int, float | str, float]  # a value or a cause, and the seconds that it took
-type Convert = Callable[[Any], float | str]
+type Outcome = tuple[int, complex | str, float]  # a value or a cause, and the seconds that it took
+type Convert = Callable[[Any], complex | str]
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,16 @@ def as_number(value: Any) -> float | str:
         with suppress(TypeError, ValueError, RuntimeError, OverflowError):
             return as_number(float(value))
     return f"it gave {reprlib.repr(value)} in place of a number"
+
+
+def as_command(value: Any) -> complex | str:
+    """As `as_number`, for Pu or for the pair (Pu, Qu), which becomes Pu + jQu."""
+    if not (isinstance(value, tuple) and len(value) == 2):
+        return as_number(value)
+    active, reactive = map(as_number, value)
+    if isinstance(active, str) or isinstance(reactive, str):
+        return active if isinstance(active, str) else reactive
+    return complex(active, reactive)
 
 
 def as_truth(value: Any) -> float | str:
@@ -147,7 +157,7 @@ class Watched:
             except (Exception, SystemExit) as error:
                 self.give_up(slot, f"setting it up raised {in_brief(error)}")
 
-    def __call__(self, arguments: Sequence[tuple[int, tuple[Any, ...]]]) -> dict[int, float]:
+    def __call__(self, arguments: Sequence[tuple[int, tuple[Any, ...]]]) -> dict[int, complex]:
         """The values of the slots that gave one."""
         functions, given_up, values = self._functions, self.given_up, {}
         batch = [(i, functions[i], x) for i, x in arguments if i in functions and i not in given_up]

@@ -7,13 +7,14 @@ from flcgrid.errors import InputError, at, exact, in_words, suggest
 from flcgrid.network.topology import fault_places
 from flcgrid.scenario import events
 from flcgrid.scenario.choices import check_choices
-from flcgrid.scenario.events import Event, FaultEvent, ServiceEvent
+from flcgrid.scenario.events import Event, FaultEvent, ServiceEvent, Trip
 from flcgrid.scenario.failover import ALTERNATIVES
 from flcgrid.scenario.keys import Place, Recurring
 from flcgrid.scenario.schema import Scenario
-from flcgrid.scenario.targets import agents_in, items, links_in
+from flcgrid.scenario.targets import agents_in, items, links_in, machines_in
 
-MOST_PMUS = 700  # whose C37.118 configuration fits one of its frames
+# Whose C37.118 configuration fits one of its frames. With full models each has more channels.
+MOST_PMUS, MOST_DETAILED_PMUS = 700, 400
 # For each action, the states that its target may be in, and the state that it leaves.
 _TRANSITIONS = {
     "kill": ({"running", "frozen"}, "dead"),
@@ -31,11 +32,8 @@ _SIZES = {
 
 
 def check(scenario: Scenario, source: str) -> None:
-    if scenario.preset == "detailed":
-        raise InputError(
-            f"{source}: a scenario cannot have the detailed preset. It is for simulate, sweep, "
-            "train and modes."
-        )
+    with at(source):
+        scenario.agent_places  # noqa: B018  (it refuses machines that the grid lacks)
     with at(f"{source}, [control]"):
         _check_control(scenario)
     with at(f"{source}, [agents]"):
@@ -49,8 +47,9 @@ def check(scenario: Scenario, source: str) -> None:
             raise InputError("SuperLink keeps its own time, so it cannot run in lockstep.")
     if scenario.pmu_port and not scenario.rate.is_integer():
         raise InputError(f"{source}: C37.118 needs a whole number of frames a second.")
-    if scenario.pmu_port and len(scenario.agent_names) > MOST_PMUS:
-        raise InputError(f"{source}: one C37.118 stream holds at most {MOST_PMUS} PMUs.")
+    most = MOST_DETAILED_PMUS if scenario.preset == "detailed" else MOST_PMUS
+    if scenario.pmu_port and len(scenario.agent_names) > most:
+        raise InputError(f"{source}: one C37.118 stream holds at most {most} PMUs.")
     if scenario.recurring:
         with at(f"{source}, [recurring]"):
             _check_recurring(scenario, scenario.recurring)
@@ -81,15 +80,36 @@ class Course:
         self._scenario, self._endless = scenario, scenario.endless
         self.states = dict.fromkeys(scenario.service_names, "running")
         self._open_until_s: dict[int, float] = {}
+        self._tripped: set[int] = set()
 
     def take(self, step: Event) -> None:
         if self.states[roster.PLANT] == "dead":
             raise InputError("it comes after the plant is killed, which ends the run.")
         # In an endless run, a reset may have closed the line again.
-        if isinstance(step, FaultEvent) and not self._endless:
-            _check_line_is_in(self._scenario, step, self._open_until_s)
-        elif isinstance(step, ServiceEvent):
+        if isinstance(step, ServiceEvent):
             _check_transition(step, self.states)
+        elif isinstance(step, FaultEvent) and step.trip and not self._endless:
+            self._open(step.trip, step.at_s, step.reclose_after_s or math.inf)
+        elif isinstance(step, Trip) and not self._endless:
+            self._trip(step)
+
+    def _trip(self, event: Trip) -> None:
+        if event.line:
+            self._open(event.line, event.at_s, math.inf)
+        names = self._scenario.case.machines.names
+        for machine in machines_in(event.generator or "", names, "generator"):
+            if machine in self._tripped:
+                raise InputError(f"{names[machine]} has tripped already.")
+            self._tripped.add(machine)
+
+    def _open(self, line: str, at_s: float, for_s: float) -> None:
+        branch = self._scenario.case.branch_index(line)
+        if self._open_until_s.get(branch, 0) > at_s:
+            raise InputError(
+                f"line {line} is still out from an earlier fault or trip. "
+                "A fault's line returns after its reclose_after_s."
+            )
+        self._open_until_s[branch] = round(at_s + for_s, 12)
 
 
 def _check_control(scenario: Scenario) -> None:
@@ -111,7 +131,7 @@ def _check_control(scenario: Scenario) -> None:
 
 def _check_agents(scenario: Scenario) -> None:
     control = scenario.control
-    check_choices(control, control.fallback, scenario.agents, scenario.case)
+    check_choices(control, control.fallback, scenario.agents, scenario)
     if scenario.learning.enabled and not any(
         name not in scenario.agents or scenario.agents[name].trains for name in scenario.agent_names
     ):
@@ -157,6 +177,10 @@ def check_event(scenario: Scenario, event: Event) -> None:
     match event:
         case FaultEvent():
             _check_fault(scenario, event)
+        case Trip():
+            _check_trip(scenario, event)
+        case events.Spoof(signal="voltage") if scenario.preset != "detailed":
+            raise InputError("only the detailed preset measures voltages.")
         case ServiceEvent():
             _check_action(scenario, event)
         case events.Impair() | events.Cut():
@@ -202,17 +226,17 @@ def _check_fault(scenario: Scenario, event: FaultEvent) -> None:
         _check_reclosing(event.clear_after_s, event.reclose_after_s)
 
 
-def _check_line_is_in(
-    scenario: Scenario, event: FaultEvent, open_until_s: dict[int, float]
-) -> None:
-    branch = _check_place(scenario, event)
-    if branch is not None:
-        if open_until_s.get(branch, 0) > event.at_s:
-            raise InputError(
-                f"line {event.trip} is still out from an earlier fault. "
-                "Reclose it sooner, with that fault's reclose_after_s."
-            )
-        open_until_s[branch] = round(event.at_s + (event.reclose_after_s or math.inf), 12)
+def _check_trip(scenario: Scenario, event: Trip) -> None:
+    if bool(event.line) == bool(event.generator):
+        raise InputError(
+            'a trip needs either a line, such as "21-22", or a generator, such as "G3".'
+        )
+    if event.line:
+        scenario.case.branch_index(event.line)
+    elif scenario.preset != "detailed":
+        raise InputError("a generator can trip only in the detailed preset.")
+    elif len(machines_in(str(event.generator), scenario.case.machines.names, "generator")) != 1:
+        raise InputError("a trip takes one generator. Give each of the others an event of its own.")
 
 
 def _check_action(scenario: Scenario, event: ServiceEvent) -> None:

@@ -10,10 +10,9 @@ from flcgrid.dynamics.presets import PRESETS, Preset, PresetName
 from flcgrid.dynamics.realism import LocalErrors
 from flcgrid.errors import InputError, at, suggest
 from flcgrid.network.areas import adjacent_machines
-from flcgrid.network.case import Case
 from flcgrid.plugins.names import is_plugin
-from flcgrid.scenario.keys import Agent, Equipment, Gains, LocalTraining, SharedLaw
-from flcgrid.scenario.targets import items
+from flcgrid.scenario.keys import Agent, Equipment, Gains, LocalTraining, Modelled, SharedLaw
+from flcgrid.scenario.targets import machines_in
 
 type Agents = Mapping[str, Agent]
 
@@ -31,12 +30,12 @@ class Choice(NamedTuple):
         return self.fallback if self.controller == "cpfl" else self.controller
 
 
-def choices_of(law: SharedLaw, fallback: str, agents: Agents, count: int) -> list[Choice]:
-    """One for each machine. The shared options are for the shared controller alone."""
-    chosen = math.floor(count * law.penetration / 100 + 0.5)
+def choices_of(law: SharedLaw, fallback: str, agents: Agents, names: Sequence[str]) -> list[Choice]:
+    """One for each name. The shared options are for the shared controller alone."""
+    chosen = math.floor(len(names) * law.penetration / 100 + 0.5)
     shared = Choice(law.controller, fallback, law.options)
     choices = []
-    for i, name in enumerate(roster.agent_names(count)):
+    for i, name in enumerate(names):
         choice = shared if i < chosen else Choice("cpfl", fallback, {})
         if agent := agents.get(name):
             own = agent.given()
@@ -49,23 +48,25 @@ def choices_of(law: SharedLaw, fallback: str, agents: Agents, count: int) -> lis
     return choices
 
 
-def check_agents(agents: Agents, case: Case) -> None:
-    names = roster.agent_names(len(case.machines.names))
+def check_agents(agents: Agents, names: Sequence[str]) -> None:
     for name in agents:
         if name not in names:
             raise InputError(f"there is no '{name}'. {suggest(name, names)}")
 
 
-def check_choices(law: SharedLaw, fallback: str, agents: Agents, case: Case) -> None:
-    check_agents(agents, case)
-    for choice in choices_of(law, fallback, agents, len(case.machines.names)):
+def check_choices(law: SharedLaw, fallback: str, agents: Agents, grid: Modelled) -> None:
+    check_agents(agents, grid.agent_names)
+    for choice in choices_of(law, fallback, agents, grid.agent_names):
         if choice.options and not is_plugin(choice.local):
             raise InputError(
                 f"options are for your own controller, and {choice.local} takes none. "
                 "Its gains are alpha and beta, or bandwidth."
             )
-    for each in (law, *agents.values()):
-        machines_in(each.neighbours or "", case)
+    names = grid.unloaded_case.machines.names
+    for text in (each.neighbours or "" for each in (law, *agents.values())):
+        named = set(machines_in(text, names))
+        if "*" not in text and (alone := named.difference(grid.agent_places)):
+            raise InputError(f"{names[min(alone)]} has no agent, so it cannot be a neighbour.")
 
 
 def built_in(controller: str, preset: PresetName) -> str:
@@ -80,29 +81,25 @@ def own_training(agents: Agents, agent: str) -> dict[str, bool | float | int | s
     return {name.replace("_", "-"): own[name] for name in kept if name in own}
 
 
-def neighbours_of(law: SharedLaw, agents: Agents, case: Case) -> list[list[int]]:
-    """Two machines are linked if one names the other, or if neither names any and they adjoin."""
-    names = roster.agent_names(len(case.machines.names))
-    own = (agents[name].given() if name in agents else {} for name in names)
-    texts = (each.get("neighbours", law.neighbours) for each in own)
-    named = {i: machines_in(text, case) for i, text in enumerate(texts) if text is not None}
+def neighbours_of(law: SharedLaw, agents: Agents, grid: Modelled) -> list[list[int]]:
+    """For each machine, the places of the agents that it has a link to.
+
+    Two agents are linked if one names the other, or if neither names any and their areas adjoin.
+    """
+    case, places = grid.unloaded_case, set(grid.agent_places)
+    named: dict[int, set[int]] = {}
+    for place, name in zip(grid.agent_places, grid.agent_names, strict=True):
+        own = agents[name].given() if name in agents else {}
+        if (text := own.get("neighbours", law.neighbours)) is not None:
+            named[place] = places.intersection(machines_in(text, case.machines.names))
     links = {(i, j) for i, others in named.items() for j in others if i != j}
-    if len(named) < len(names):
-        links |= {pair for pair in adjacent_machines(case) if named.keys().isdisjoint(pair)}
-    found: list[list[int]] = [[] for _ in names]
+    if len(named) < len(places):
+        adjacent = adjacent_machines(case, grid.agent_places)
+        links |= {pair for pair in adjacent if named.keys().isdisjoint(pair)}
+    found: list[list[int]] = [[] for _ in case.machines.names]
     for i, j in sorted(links | {(j, i) for i, j in links}):
         found[i].append(j)
     return found
-
-
-def machines_in(text: str, case: Case, what: str = "neighbour") -> Sequence[int]:
-    """By their own names or their agents', in any letter case."""
-    count, names = len(case.machines.names), case.machines.names
-    known = {x.lower(): i % count for i, x in enumerate((*names, *roster.agent_names(count)))}
-    for word in (words := items(text)):
-        if word != "*" and word.lower() not in known:
-            raise InputError(f"there is no {what} '{word}'. {suggest(word, [*names, '*'])}")
-    return range(count) if "*" in words else [known[word.lower()] for word in words]
 
 
 def altered_preset(name: PresetName, equipment: Equipment, gains: Gains, agents: Agents) -> Preset:
@@ -128,6 +125,11 @@ def _altered(preset: Preset, equipment: Equipment, gains: Gains) -> Preset:
     preset = replace(preset, **given)
     if (preset.alpha is None) != (preset.beta is None):
         raise InputError("this preset has gains for each machine, so give both alpha and beta.")
+    if math.isinf(preset.storage_power_pm) and preset.full_models:
+        raise InputError(
+            "storage at the bus needs a finite power, since its current is limited. "
+            "Unlimited storage needs the physical preset."
+        )
     if math.isinf(preset.storage_power_pm) and math.isfinite(preset.storage_energy_pm_s):
         if "storage_energy_pm_s" in given:
             raise InputError("storage-energy needs a finite power limit. Set storage too.")

@@ -24,6 +24,15 @@ class FaultEvent(Place):
     reactance_pu: float = Field(FAULT_REACTANCE_PU, ge=1e-9, allow_inf_nan=False)
 
 
+class Trip(Table):
+    """A line or a generator opens for good, without a fault."""
+
+    action: Literal["trip"]
+    at_s: Instant
+    line: str | None = None
+    generator: str | None = None
+
+
 class ServiceEvent(Table):
     action: ServiceAction
     at_s: Instant
@@ -76,7 +85,7 @@ class Cut(Lasting):
 class Spoof(Drawing):
     action: Literal["spoof"]
     target: Names
-    signal: Literal["angle", "frequency", "power"] = "angle"  # in rad, Hz and pu
+    signal: Literal["angle", "frequency", "power", "voltage"] = "angle"  # in rad, Hz and pu
     bias: Amount = 0.0
     ramp: Amount = 0.0  # for each second
     noise: float = Field(0.0, ge=0, le=1000, allow_inf_nan=False)
@@ -136,6 +145,7 @@ type LastingEvent = (
 )
 Event = Annotated[
     FaultEvent
+    | Trip
     | ServiceEvent
     | End
     | Impair
@@ -158,4 +168,6 @@ KINDS: dict[str, type[Table]] = {
 
 
 def target_of(event: Event) -> str:
+    if isinstance(event, Trip):
+        return f"line {event.line}" if event.line else str(event.generator).upper()
     return f"bus {event.bus}" if isinstance(event, FaultEvent | LoadStep) else event.target

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
+from flcgrid import roster
 from flcgrid.dynamics.presets import PRESETS, PresetName
 from flcgrid.dynamics.realism import LocalErrors, Realism
 from flcgrid.errors import InputError, suggest
 from flcgrid.learning.strategies import PROXIMAL_MU, STRATEGIES, TOLERATED
 from flcgrid.plugins.given import model_name
 from flcgrid.plugins.names import chosen
+from flcgrid.scenario.targets import items, machines_in
 from flcgrid.tables import Span, Table
 
 if TYPE_CHECKING:
@@ -96,7 +98,7 @@ class Grid(Table):
 
 class Conventions(Table):
     preset: Annotated[PresetName, word_of("preset", *PRESETS)] = Field(
-        default="physical", description="physical, paper or, offline only, detailed."
+        default="detailed", description="detailed, or the textbook models physical and paper."
     )
     seed: int = Field(
         default=1, ge=0, le=2**63 - 1, description="For noise, PMU errors, attacks and training."
@@ -165,6 +167,45 @@ class FullModels(Table):
     constant_power: float = Field(
         default=0.0, ge=0, le=1, description="Likewise. The rest is constant impedance."
     )
+
+
+class Modelled(FullModels, Conventions, Grid):
+    """A grid as its preset reads it, and where its agents are."""
+
+    @property
+    def grid_keys(self) -> dict[str, Any]:
+        """With those of the preset and the models, since they too decide what the grid is."""
+        own = ("preset", *FullModels.model_fields)
+        return super().grid_keys | {name: getattr(self, name) for name in own}
+
+    @cached_property
+    def unloaded_case(self) -> "Case":
+        if self.preset != "detailed":
+            return super().unloaded_case
+        from flcgrid.devices.plants.read import read_detailed
+
+        files = self.case_file, self.machines, self.typical, self.frequency_hz
+        return read_detailed(*files, items(self.leave_out), items(self.devices))
+
+    @cached_property
+    def agent_places(self) -> tuple[int, ...]:
+        """Among the grid's machines. By default every synchronous one has an agent."""
+        machines = self.unloaded_case.machines
+        if "*" in (words := items(self.agents_at)):
+            return tuple(i for i, has_rotor in enumerate(machines.synchronous) if has_rotor)
+        if not words:
+            raise InputError("agents-at names no machine. Name some, such as G1,G2, or * for all.")
+        return tuple(sorted(set(machines_in(self.agents_at, machines.names, "machine"))))
+
+    @property
+    def agent_names(self) -> list[str]:
+        return [roster.agent_name(place + 1) for place in self.agent_places]
+
+    def refuse_keys_of_full_models(self) -> None:
+        """Unless its preset has them."""
+        for name, field in FullModels.model_fields.items():
+            if self.preset != "detailed" and getattr(self, name) != field.default:
+                raise InputError(f"{name.replace('_', '-')} needs the detailed preset.")
 
 
 class Gains(Table):
@@ -318,6 +359,7 @@ class Recurring(Table):
 TABLES: dict[type[Table], tuple[str, ...]] = {
     Grid: (),
     Basics: (),
+    FullModels: (),
     Equipment: ("plant",),
     Control: ("control",),
     Realism: ("realism",),

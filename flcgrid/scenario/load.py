@@ -35,7 +35,7 @@ SIMULATED = {"lockstep": True, "learning.runtime": "streams"}
 MAX_ORDER_CHARACTERS = 10_000
 SUPERLINK_ROUND_S = 300.0  # it starts Python for every message
 _FILES = {"case": "case_file", "machines": "machines", "model": "learning.model"}
-_VERBATIM = (*_FILES, "case_file", "options")
+_VERBATIM = (*_FILES, "case_file", "options", "devices")
 
 
 def find_scenario(name: str) -> Path:
@@ -99,6 +99,8 @@ def load_scenario(
         {key: _whole(path.parent, file) for key, file in scenario.files.items()}
         | {key: _whole(Path(), file) for key, file in named.items()}
     )
+    with at(path.name):
+        scenario.refuse_keys_of_full_models()
     scenario.unloaded_case  # noqa: B018  (read now, so that its errors name its own file)
     learning = scenario.learning
     if not ("model" in named or learning.enabled or model_given):
@@ -296,6 +298,8 @@ def _fill_defaults(keys: dict[str, Any], basics: Basics) -> None:
         and learning.get("runtime") == "superlink"
     ):
         fill(learning, round_timeout_s=SUPERLINK_ROUND_S)
+    if preset.usual_noise_hz:
+        fill(keys.setdefault("realism", {}), noise_hz=preset.usual_noise_hz)
     fill(keys.get("recurring"), clear_after_s=preset.clear_after_s)
     for event in keys["events"] if isinstance(keys.get("events"), list) else ():
         if isinstance(event, dict) and event.get("action") == "fault":

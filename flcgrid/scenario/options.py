@@ -5,8 +5,7 @@ This file is on the path of `flcgrid --help`, so it loads no NumPy.
 
 import math
 from collections.abc import Callable
-from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -16,9 +15,6 @@ from flcgrid.errors import InputError
 from flcgrid.scenario import keys
 from flcgrid.scenario.messages import explain
 from flcgrid.tables import Table
-
-if TYPE_CHECKING:
-    from flcgrid.network.case import Case
 
 FAULT_START_S = 0.5
 MAX_DURATION_S = 1e6
@@ -66,7 +62,7 @@ class Grid(Keywords, keys.Grid):
         return self.grid_keys
 
 
-class Setting(keys.FullModels, Realism, keys.Gains, keys.Equipment, keys.Conventions, Grid):
+class Setting(Realism, keys.Gains, keys.Equipment, keys.Modelled, Grid):
     """The grid and its equipment. None stands for the preset's value."""
 
     rate: float | None = Field(default=None, ge=1, le=10_000, description="PMU frames per second.")
@@ -82,37 +78,13 @@ class Setting(keys.FullModels, Realism, keys.Gains, keys.Equipment, keys.Convent
     def _for_offline(self) -> Self:
         from flcgrid.scenario.choices import check_agents  # loads NumPy
 
-        self._refuse_for_preset()
+        self.refuse_keys_of_full_models()
         for name, agent in self.agents.items():
             for key in agent.model_fields_set & {"fallback", "outside"}:
                 raise InputError(f"{name}: {key} needs links, so use a scenario and `run`.")
         if self.agents:
-            check_agents(self.agents, self.unloaded_case)
+            check_agents(self.agents, self.agent_names)
         return self
-
-    def _refuse_for_preset(self) -> None:
-        if self.preset != "detailed":
-            for name, value in self.given(keys.FullModels).items():
-                if value != keys.FullModels.model_fields[name].default:
-                    raise InputError(f"{name.replace('_', '-')} needs the detailed preset.")
-        elif self.droop or any("damping_pu" in x.given() for x in (self, *self.agents.values())):
-            raise InputError(
-                "in the detailed preset, damping and droop come from the machines' own models."
-            )
-
-    @cached_property
-    def unloaded_case(self) -> "Case":
-        if self.preset != "detailed" or not isinstance(self.case_file, str):
-            return super().unloaded_case
-        from flcgrid.devices.plants.read import read_detailed
-        from flcgrid.scenario.targets import items
-
-        files = self.case_file, self.machines, self.typical, self.frequency_hz
-        return read_detailed(*files, items(self.leave_out), items(self.devices))
-
-    @property
-    def _reading(self) -> object:
-        return self.grid_keys, self.preset == "detailed", self.leave_out, self.devices
 
 
 class Control(keys.SharedLaw, Setting):
@@ -158,7 +130,7 @@ class Control(keys.SharedLaw, Setting):
         from flcgrid.scenario.choices import check_choices  # loads NumPy
 
         if self.options or self.neighbours or self.agents:
-            check_choices(self, "cpfl", self.agents, self.unloaded_case)
+            check_choices(self, "cpfl", self.agents, self)
         return self
 
 
@@ -187,6 +159,15 @@ class Modes(Control):
         default="detailed", description="Modes are found in this one alone."
     )
     controller: keys.Controller = "none"
+
+
+class Comparison(keys.Modelled, Grid):
+    """The grid on which `evidence` compares the controllers."""
+
+    preset: Annotated[PresetName, keys.word_of("preset for flc", "detailed", "physical")] = Field(
+        default="detailed", description="detailed or physical."
+    )
+    seed: int = Field(default=1, ge=0, le=2**62, description="The first of the seeds.")
 
 
 class Sweep(Control):

@@ -21,6 +21,9 @@ class Measurement:
     angle_rad: float
     speed_pu: float
     terminal_power_pu: float
+    # Only the detailed preset measures the rest.
+    voltage_pu: float = 1.0
+    reactive_power_pu: float = 0.0
 
 
 def check_attack(event: Custom) -> None:

@@ -8,6 +8,7 @@ from flcgrid.plugins.output import printing_to_stderr
 from flcgrid.scenario.events import Custom
 from flcgrid.scenario.own_attack import check_attack
 from flcgrid.scenario.schema import Scenario
+from flcgrid.scenario.targets import items
 
 
 @printing_to_stderr()
@@ -32,6 +33,6 @@ def plugin_files(scenario: Scenario) -> dict[str, bytes]:
         from flcgrid.learning.own_network import module_of  # loads PyTorch
 
         module_of(start)
-    others = detector, strategy, start.card.form
+    others = detector, strategy, start.card.form, *items(scenario.devices)
     named = dict.fromkeys([*(x.local for x in own), *(x.plugin for x in attacks), *others])
     return local_files(name for name in named if name and is_plugin(name))

@@ -31,8 +31,8 @@ from flcgrid.scenario.keys import (
     Basics,
     Control,
     Equipment,
-    Grid,
     Learning,
+    Modelled,
     Recurring,
 )
 
@@ -41,7 +41,7 @@ MAX_CHARACTERS = 8_000_000  # room for that many, with every default filled in
 NO_FILES = (BUILT_IN, SHIPPED, UNTRAINED)  # words that stand in a file's place
 
 
-class Scenario(Grid, Basics):
+class Scenario(Basics, Modelled):
     plant: Equipment = Field(default_factory=Equipment)
     control: Control
     agents: dict[str, Agent] = Field({})
@@ -71,12 +71,8 @@ class Scenario(Grid, Basics):
         return math.isinf(self.duration_s)
 
     @property
-    def agent_names(self) -> list[str]:
-        return roster.agent_names(len(self.case.machines.names))
-
-    @property
     def service_names(self) -> list[str]:
-        return roster.service_names(len(self.case.machines.names))
+        return roster.service_names(self.agent_names)
 
     @property
     def on_superlink(self) -> bool:
@@ -85,6 +81,13 @@ class Scenario(Grid, Basics):
     @property
     def outside(self) -> list[str]:
         return sorted(name for name, agent in self.agents.items() if agent.outside)
+
+    @property
+    def read_by_centre(self) -> list[int]:
+        """The machines whose PMUs it reads itself, since no agent of ours passes them on."""
+        ours = {roster.number_of(name) - 1 for name in {*self.agent_names} - {*self.outside}}
+        others = (place for place in range(len(self.case.machines.names)) if place not in ours)
+        return list(others) if self.preset == "detailed" else []
 
     @property
     def launched(self) -> list[str]:
@@ -134,12 +137,13 @@ class Scenario(Grid, Basics):
         return roster.number_of(agent)
 
     def choice(self, agent: str) -> Choice:
-        return self._choices[roster.number_of(agent) - 1]
+        return self._choices[agent]
 
     @cached_property
-    def _choices(self) -> list[Choice]:
-        control = self.control
-        return choices.choices_of(control, control.fallback, self.agents, len(self.agent_names))
+    def _choices(self) -> dict[str, Choice]:
+        control, names = self.control, self.agent_names
+        chosen = choices.choices_of(control, control.fallback, self.agents, names)
+        return dict(zip(names, chosen, strict=True))
 
     def local_controller(self, agent: str) -> str:
         """What commands this agent's storage whenever the centre does not."""
@@ -152,9 +156,9 @@ class Scenario(Grid, Basics):
     @cached_property
     def neighbours(self) -> list[list[int]]:
         """For each machine, the places of those that it has a link to. Only users' code talks."""
-        if not (self.outside or any(is_plugin(each.local) for each in self._choices)):
-            return [[] for _ in self._choices]
-        return choices.neighbours_of(self.control, self.agents, self.unloaded_case)
+        if not (self.outside or any(is_plugin(each.local) for each in self._choices.values())):
+            return [[] for _ in self.case.machines.names]
+        return choices.neighbours_of(self.control, self.agents, self)
 
     def node_config(self, agent: str, state: Path) -> dict[str, bool | float | int | str]:
         """For the agent's Flower client."""

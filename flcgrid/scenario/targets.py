@@ -1,9 +1,10 @@
-"""Reads the names of agents and links."""
+"""Reads the names of machines, agents and links."""
 
 import itertools
+from collections.abc import Sequence
 
 from flcgrid.errors import InputError, suggest
-from flcgrid.roster import CENTRAL, FL_SERVER, PLANT
+from flcgrid.roster import CENTRAL, FL_SERVER, PLANT, agent_names
 
 type Direction = tuple[str, str]  # from, to
 
@@ -12,6 +13,16 @@ _HUBS = PLANT, CENTRAL, FL_SERVER
 
 def items(text: str) -> list[str]:
     return [each.strip() for each in text.split(",") if each.strip()]
+
+
+def machines_in(text: str, names: Sequence[str], what: str = "neighbour") -> Sequence[int]:
+    """Their places among `names`. They go by those or by their agents', in any letter case."""
+    count = len(names)
+    known = {x.lower(): i % count for i, x in enumerate((*names, *agent_names(count)))}
+    for word in (words := items(text)):
+        if word != "*" and word.lower() not in known:
+            raise InputError(f"there is no {what} '{word}'. {suggest(word, [*names, '*'])}")
+    return range(count) if "*" in words else [known[word.lower()] for word in words]
 
 
 def agents_in(target: str, agents: list[str]) -> frozenset[str]:

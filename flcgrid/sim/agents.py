@@ -2,25 +2,25 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 
 import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.control import agent
 from flcgrid.control.detector import window_frames
-from flcgrid.control.estimates import MEMORY
+from flcgrid.control.estimates import MEMORY, Reading
 from flcgrid.control.failover import Failover
-from flcgrid.control.law import LAWS, ControllerParameters
-from flcgrid.control.tuning import controller_parameters
-from flcgrid.dynamics.reduction import ReducedGrid
-from flcgrid.jit import interpreted
+from flcgrid.control.law import LAWS
+from flcgrid.control.washout import WASHOUT
+from flcgrid.jit import interpreted, typed_once
 from flcgrid.learning.choice import IN_A_SCENARIO, refuse_unnamed_network
 from flcgrid.learning.compiled import compiled
 from flcgrid.learning.model import Model
 from flcgrid.learning.untrained import before_training
 from flcgrid.plugins.callbacks import Callbacks
 from flcgrid.scenario.failover import failover_rules
-from flcgrid.scenario.schema import Scenario
+from flcgrid.scenario.known import machines_of
 from flcgrid.sim.actor import Actor
 from flcgrid.sim.neighbour_links import deliver, packed
 from flcgrid.sim.own_agent import OwnParts
@@ -28,11 +28,8 @@ from flcgrid.wire.grid_pb2 import NeighbourMessage
 
 UNREAD_FRAMES = 600  # an agent keeps this many more rows than it needs, for its journal to read
 
-
-def machines_of(scenario: Scenario, grid: ReducedGrid) -> list[ControllerParameters]:
-    """What each of the scenario's agents knows of its machine."""
-    preset, limited = scenario.altered_preset, scenario.guards.limit
-    return controller_parameters(grid, preset, scenario.rate, scenario.realism, limited)
+begin, conclude = typed_once(agent.begin), typed_once(agent.conclude)
+take_answer = typed_once(agent.take_answer)
 
 
 class AgentGroup:
@@ -41,12 +38,12 @@ class AgentGroup:
     An agent's number `i` is its place among the `actors`.
     """
 
-    def __init__(self, actors: Sequence[Actor], grid: ReducedGrid) -> None:
+    def __init__(self, actors: Sequence[Actor]) -> None:
         self._actors, scenario, size = actors, actors[0].scenario, len(actors)
         self._start, control = scenario.start_model(), scenario.control
         # A service that is started by hand has had no launcher to check this.
         refuse_unnamed_network(self._start, scenario.learning.network, IN_A_SCENARIO)
-        everyone = dict(zip(scenario.agent_names, machines_of(scenario, grid), strict=True))
+        everyone = machines_of(scenario)
         self._machines = [everyone[each.name] for each in actors]
         self._own = [
             OwnParts(*each, self._start) for each in zip(actors, self._machines, strict=True)
@@ -63,6 +60,7 @@ class AgentGroup:
             rows=np.zeros((size, kept, agent.COLUMNS)),
             answers=np.zeros((size, kept, 5)),
             rules=failover_rules(control, scenario.rate),
+            washout=WASHOUT,
             rate=scenario.rate,
             lie_threshold_pm=control.lie_threshold_pm if scenario.guards.lies else math.inf,
             network_hook=self.callbacks.address_of(self._estimate)
@@ -81,6 +79,13 @@ class AgentGroup:
         for i, own in enumerate(self._own):
             self._clear(i, on_centre=True)
             own.use(self._start)
+
+    def warm_up(self) -> None:
+        """Load the kernels before a frame needs them: on a copy, without the user's plug-ins."""
+        arrays = deepcopy(self.arrays)._replace(network_hook=0, controller_hook=0, detector_hook=0)
+        begin(arrays, self.models, 0, agent.Stamp(0, 0), Reading(*[0.0] * 6), 0.0)
+        take_answer(arrays, 0, agent.Answer(*[0.0] * 5))
+        conclude(arrays, 0, True, 0.0)
 
     def restart(self, i: int) -> None:
         """It forgets all but its model, and trusts the centre no sooner than the others do."""

@@ -34,6 +34,7 @@ from flcgrid.progress import Progress
 from flcgrid.scenario import choices
 from flcgrid.scenario.choices import Choice
 from flcgrid.scenario.options import FAULT_START_S, Control, Setting, Study
+from flcgrid.scenario.targets import machines_in
 from flcgrid.sim.hooks import Hooks
 
 type Place = tuple[int, str | None]  # the faulted bus, and the line that trips
@@ -45,13 +46,7 @@ CHUNK_S = 50.0  # between looks at the progress bar and at Ctrl-C
 _run, _control = typed_once(closed_loop.run), typed_once(closed_loop.control)
 
 
-def refuse_full_models(setting: Setting) -> None:
-    if setting.preset == "detailed":
-        raise InputError("the detailed preset is for simulate, sweep, train and modes alone.")
-
-
 def grid_of(setting: Setting) -> ReducedGrid:
-    refuse_full_models(setting)
     return _reduced(setting.unloaded_case.loaded(setting.load))
 
 
@@ -74,10 +69,9 @@ def trips_alone(study: Study) -> bool:
     faulted = study.fault_bus is not None or study.fault not in (None, "none")
     if study.trip_generator and faulted:
         raise InputError("a generator trips without a fault, so give only one of them.")
-    alone = not faulted and bool(study.trip or study.trip_generator)
-    if alone and study.preset != "detailed":
-        raise InputError("a trip without a fault needs the detailed preset. Or give fault-bus too.")
-    return alone
+    if study.trip_generator and study.preset != "detailed":
+        raise InputError("a generator can trip only in the detailed preset.")
+    return not faulted and bool(study.trip or study.trip_generator)
 
 
 def place_of(study: Study) -> Place | None:
@@ -102,8 +96,12 @@ def place_of(study: Study) -> Place | None:
 
 def choices_of(control: Control) -> list[Choice]:
     """For each machine. Offline the centre always answers, so there is no fallback."""
-    count = len(control.unloaded_case.machines.names)
-    return choices.choices_of(control, "cpfl", control.agents, count)
+    chosen = choices.choices_of(control, "cpfl", control.agents, control.agent_names)
+    by_place, none = (
+        dict(zip(control.agent_places, chosen, strict=True)),
+        Choice("none", "cpfl", {}),
+    )
+    return [by_place.get(i, none) for i in range(len(control.unloaded_case.machines.names))]
 
 
 def plugins_of(control: Control) -> list[str]:
@@ -155,11 +153,15 @@ class Controlled(Plant):
         place: Place | None,
         model: Model | Sequence[Model],
         grid: GridAtRest,
+        commands_pu: FloatArray,
         trace: tuple[float, int],
         kept_frames: int,
         tuning: Tuning | None,
     ) -> None:
-        """`trace` is the time between its samples, and the number of quantities in each."""
+        """`commands_pu` are the plant's own, as in `Loop`.
+
+        `trace` is the time between its samples, and the number of quantities in each.
+        """
         preset, (every_s, rows) = self.preset, trace
         self.duration_s, self.solve_cpu_s = preset.offline_duration_s, 0.0
         bus, trip = place or (int(grid.case.buses[0]), None)
@@ -175,6 +177,7 @@ class Controlled(Plant):
 
         size, rate = grid.mechanical_pu.size, preset.offline_rate
         chosen = choices_of(control)
+        self.agent_places = list(control.agent_places)
         self.controllers = [each.controller for each in chosen]
         samples = math.floor(self.duration_s / every_s + 1e-6) + 1 if every_s < math.inf else 0
         if rows * samples * size > MAX_RECORDED:
@@ -209,14 +212,23 @@ class Controlled(Plant):
             counts=np.zeros(3, np.int64),
             reading=np.zeros((4, size)),
             centre_pu=np.zeros(size),
-            on_the_way=np.zeros((math.ceil(control.delay_s * rate) + 2, 2, size)),
-            command_pu=self.command_pu,
+            on_the_way=np.zeros((math.ceil(control.delay_s * rate) + 2, 3, size)),
+            commands_pu=commands_pu,
             in_force=np.zeros((2, size)),
             errors=np.zeros((2, 2, size)),
             every_s=float(every_s),
             trace=np.zeros((samples, rows, size)),
             frames=np.zeros((kept_frames, size, closed_loop.FIRST_INPUT + inputs)),
         )
+
+    def trip(self, study: Study) -> None:
+        """In place of a fault, schedule the study's trip without one."""
+        branch = self.case.branch_index(study.trip) if study.trip else None
+        machines = machines_in(study.trip_generator or "", self.case.machines.names, "generator")
+        if branch is None and not machines:
+            raise InputError("trip-generator names no machine. Name one, such as G3.")
+        self.fault = Fault.trip(self.case, FAULT_START_S, branch, machines)
+        self.schedule(self.fault)
 
     def run(self, progress: Progress | None = None, until_lost: bool = False) -> Self:
         # A plug-in's class runs in another thread.
@@ -235,6 +247,10 @@ class Controlled(Plant):
         self.solve_cpu_s += clock() - began_s
         self.hooks.close()
         return self
+
+    def washout_pu(self, machine: int) -> float | None:
+        """What the washout took off its latest command. None for storage on the rotor."""
+        return None
 
     @abstractmethod
     def decide(self, readings: FloatArray) -> FloatArray:
@@ -265,7 +281,8 @@ class ClosedLoop(Controlled, ClassicalPlant):
     ) -> None:
         grid = grid_of(control)
         ClassicalPlant.__init__(self, grid, preset_of(control), control, control.seed)
-        self._set_up(control, place, model, grid, (every_s, 4), kept_frames, tuning)
+        commands_pu = self.command_pu[None]
+        self._set_up(control, place, model, grid, commands_pu, (every_s, 4), kept_frames, tuning)
         self._centre = NetworkModel(grid, control.centre_error)
         self._spares = self.at_rest(), self.history_at_rest(0)
         self._step(self.command_pu, 0.0)  # loads the kernel, which is no part of the solve

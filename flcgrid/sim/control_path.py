@@ -8,22 +8,20 @@ import numpy as np
 
 from flcgrid.agenda import Agenda
 from flcgrid.arrays import FloatArray
-from flcgrid.control.centre import NetworkModel
 from flcgrid.control.constants import LARGEST, LOCAL
-from flcgrid.devices.pmu import ANGLE
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.jit import typed_once
 from flcgrid.roster import CENTRAL, PLANT
 from flcgrid.scenario.events import Cut, Impair
 from flcgrid.sim.agents import AgentGroup
 from flcgrid.sim.exchange import Clocks, Frame, serve_frame
 from flcgrid.sim.false_answers import FalseAnswers
+from flcgrid.sim.grids import Grid, centre_of
+from flcgrid.sim.ledger import COMMAND_COLUMNS
 from flcgrid.sim.local_service import LocalService
-from flcgrid.sim.messages import breaker_states, pmu_frames
+from flcgrid.sim.messages import Sample, breaker_states, pmu_frames, query_of
 from flcgrid.sim.neighbour_links import NeighbourLinks
-from flcgrid.sim.sampled_plant import Sample
 from flcgrid.sim.shaper import Shaper
-from flcgrid.wire.central_pb2 import PaAnswer, PaQuery
+from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Command, ToPlant
 
 _serve_frame = typed_once(serve_frame)
@@ -39,12 +37,12 @@ class _Sizes(NamedTuple):
     command: int
 
 
-def _sizes_of(sample: Sample) -> _Sizes:
+def _sizes_of(sample: Sample, read_by_centre: list[int]) -> _Sizes:
     frame, source = sample.frame, Command.Source.ValueType(LOCAL)
     messages = (
-        pmu_frames(sample)[0],
-        breaker_states(sample),
-        PaQuery(frame=frame, angle_rad=0),
+        shown := pmu_frames(sample)[0],
+        breaker_states(sample, read_by_centre),
+        query_of(shown),
         PaAnswer(frame=frame, accelerating_pu=0, switchings=sample.switchings, held_ms=0),
         ToPlant(command=Command(frame=frame, power_pu=0, source=source)),
     )
@@ -57,7 +55,7 @@ class ControlPath:
     def __init__(
         self,
         services: Mapping[str, LocalService],
-        grid: ReducedGrid,
+        grid: Grid,
         group: AgentGroup,
         neighbour_links: NeighbourLinks,
     ) -> None:
@@ -65,7 +63,7 @@ class ControlPath:
         plant, scenario = self._plant, self._plant.scenario
         self._agents, size = [services[x] for x in scenario.agent_names], len(scenario.agent_names)
         self._rate, self._size_pu, self._neighbours = scenario.rate, grid.size_pu, neighbour_links
-        self._model = NetworkModel(grid, scenario.realism.centre_error)
+        self._model, self._places = centre_of(scenario, grid), np.array(scenario.agent_places)
         self._false_answers = FalseAnswers(self._centre, grid.size_pu)
         self._breakers = [plant.shaper(PLANT, CENTRAL, "breakers")]
         self._pmu = [plant.shaper(PLANT, each.name, "pmu") for each in self._agents]
@@ -75,7 +73,7 @@ class ControlPath:
         answers = np.zeros_like(group.arrays.answers)
         counts = np.zeros((size, 2), np.int64)
         self._clocks = Clocks(np.zeros(size), answers, counts, scenario.control.deadline_s)
-        self._commands, self._outcomes = np.empty((size, 6)), np.empty((2, size))
+        self._commands, self._outcomes = np.empty((size, COMMAND_COLUMNS)), np.empty((2, size))
         self._no_answers = np.full((3, size), math.inf)
         self._late: Agenda[list[float]] = Agenda()  # commands that arrive after their frame's end
         self._absent = np.zeros(size)  # infinity for an agent that is down
@@ -104,11 +102,12 @@ class ControlPath:
         self._impaired = attacked or t_s <= self._impaired_until_s
         key = sample.frame.bit_length(), sample.epoch, sample.switchings, sample.topology
         if key != self._sized:
-            self._sized, self._sizes = key, _sizes_of(sample)
+            self._sized, self._sizes = key, _sizes_of(sample, self._plant.scenario.read_by_centre)
         arrives_s = self._arrivals_s(self._pmu, sample, self._absent + t_s, self._sizes.pmu)
         self._count(self._plant, "pmu", self._sizes.pmu, arrives_s)
         reached = enumerate(arrives_s.tolist()) if self._neighbours else ()
-        messages = {i: self._neighbours.arrived(i, at_s) for i, at_s in reached if at_s < math.inf}
+        arrived = self._neighbours.arrived
+        messages = {i: arrived(self._places[i], at_s) for i, at_s in reached if at_s < math.inf}
         if not sum(map(abs, sample.readings.ravel().tolist())) < LARGEST:
             self._drop_no_numbers(abs(sample.readings).max(axis=0), arrives_s)
         for i, its in messages.items():
@@ -122,7 +121,7 @@ class ControlPath:
         answers = self._answers(sample, asked_s) if reachable else self._no_answers
         frame = Frame(
             sample.frame, sample.epoch, sample.switchings, reachable,
-            sample.readings, sample.delay_s, asked_s, answers,
+            sample.readings, sample.tripped, sample.delay_s, asked_s, answers,
         )  # fmt: skip
         count, eventful = _serve_frame(
             group.arrays, group.models, self._clocks, frame, self._commands, self._outcomes
@@ -135,16 +134,16 @@ class ControlPath:
                 self._plant.drop("non_finite")
         self._plant.meters["command"].count(self._sizes.command, count)
         commands = self._commands[:count]
-        for place, *_, sent_s in sorted(commands.tolist()) if self._neighbours else ():
-            messages = group.sent(int(place), sample.frame)
-            self._neighbours.post(int(place), sample.frame, sent_s, messages)
+        for i, *_, sent_s, _ in sorted(commands.tolist()) if self._neighbours else ():
+            messages = group.sent(int(i), sample.frame)
+            self._neighbours.post(int(self._places[int(i)]), sample.frame, sent_s, messages)
         in_time = not count or commands[-1, 4] <= end_s
         if in_time and not self._impaired and self._late.next_s == math.inf:
             return commands
         return self._delayed(sample, commands, end_s)
 
     def _answers(self, sample: Sample, asked_s: FloatArray) -> FloatArray:
-        """As `Frame.answers`. The centre answers all or none, once it has every angle."""
+        """As `Frame.answers`. The centre answers all or none, once it has every query."""
         sizes, t_s = self._sizes, sample.frame / self._rate
         self._count(self._centre, "pa_query", sizes.query, asked_s)
         queried_s = self._arrivals_s(self._query, sample, asked_s, sizes.query)
@@ -155,7 +154,7 @@ class ControlPath:
         if (ready_s := max(*queried_s.tolist(), *told_s.tolist())) == math.inf:
             return self._no_answers
         answers = np.empty_like(self._no_answers)
-        answers[0] = self._model.accelerating_pu(sample.readings[ANGLE], sample.topology)
+        answers[0] = self._model.accelerating_pu(sample.of_grid, sample.topology)[self._places]
         self._false_answers.apply(sample.frame, answers[0])
         answers[1] = ready_s
         answers[2] = (1000 * (ready_s - queried_s)).astype(np.float32)  # as the message has it
@@ -174,7 +173,7 @@ class ControlPath:
         arrived = []
         while self._late.next_s <= end_s:
             arrived.append(self._late.take()[1])
-        return np.array(arrived).reshape(-1, 6)
+        return np.array(arrived).reshape(-1, COMMAND_COLUMNS)
 
     def _arrivals_s(
         self, links: Sequence[Shaper], sample: Sample, sent_s: FloatArray, size: int

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.control import closed_loop, terminal_loop
-from flcgrid.control.closed_loop import APPLIED, RECORDED, SAMPLED
+from flcgrid.control import terminal_loop
+from flcgrid.control.closed_loop import RECORDED, SAMPLED
 from flcgrid.control.law import NONE
-from flcgrid.control.phasor_centre import PhasorModel
-from flcgrid.control.washout import ENTRIES, WASHOUT, Washout
-from flcgrid.devices.zip_load import LoadShares
+from flcgrid.control.phasor_centre import PhasorModel, PhasorNetwork
+from flcgrid.control.washout import WASHOUT, Washout
 from flcgrid.dynamics.detailed import stepping
 from flcgrid.dynamics.detailed.grid import DetailedGrid
 from flcgrid.dynamics.detailed.plant import DetailedPlant
@@ -22,24 +20,13 @@ from flcgrid.errors import InputError
 from flcgrid.jit import typed_once
 from flcgrid.learning.model import Model
 from flcgrid.network.topology import Topology
-from flcgrid.scenario.choices import machines_in
-from flcgrid.scenario.options import Control, Setting
+from flcgrid.scenario.full_models import detailed_grid
+from flcgrid.scenario.options import Control
 from flcgrid.sim.closed_loop import Controlled, Place, Tuning, preset_of
 
 TRACED = [0, 1, 2, 3, 5, 6]  # the rows of the truth: δ, ω, Pu, charge, |V| and Qu
-PAUSE_S = 0.05  # without frames, the plant stops this often, so that no sample is far ahead of it
 
-_control, _apply = typed_once(terminal_loop.control), typed_once(closed_loop.apply)
-_grid = lru_cache(maxsize=4)(DetailedGrid)
-
-
-def grid_for(setting: Setting) -> DetailedGrid:
-    case, agents = setting.unloaded_case.loaded(setting.load), None
-    if "*" not in setting.agents_at:
-        agents = tuple(sorted(set(machines_in(setting.agents_at, case, "machine"))))
-    return _grid(
-        case, agents, LoadShares((setting.constant_current,) * 2, (setting.constant_power,) * 2)
-    )
+_control, _run = typed_once(terminal_loop.control), typed_once(terminal_loop.run)
 
 
 class DetailedLoop(Controlled, DetailedPlant):
@@ -65,30 +52,41 @@ class DetailedLoop(Controlled, DetailedPlant):
             raise InputError(f"full models need the detailed preset, not {control.preset}.")
         if not all(0 < each < math.inf for each in washout):
             raise InputError("the washout's time constants are finite and above 0.")
-        grid, preset = grid or grid_for(control), preset_of(control)
+        preset = preset_of(control)
+        grid = grid or detailed_grid(control, preset, control)
         relays = relays or (Relays() if control.relays else None)
         DetailedPlant.__init__(self, grid, preset, control, control.seed, relays=relays)
-        self._set_up(control, place, model, grid, (every_s, len(TRACED)), kept_frames, tuning)
+        shared = grid.dispatch, self._commands_pu, (every_s, len(TRACED))
+        self._set_up(control, place, model, *shared, kept_frames, tuning)
         self._agents.law[self.rating_pu == 0] = NONE
         rated = zip(self.controllers, self.rating_pu, strict=True)
         self.controllers = [name if rating_pu else "none" for name, rating_pu in rated]
         self._terminals = terminal_loop.Terminals(
             Washout(*map(float, washout)),
-            np.zeros((self.rating_pu.size, ENTRIES)),
+            np.zeros((self.rating_pu.size, terminal_loop.ENTRIES)),
             grid.mechanical_pu.copy(),
             self.rating_pu.copy(),
+            bool(self._agents.use_centre or kept_frames),
+            (*self.measure(0),),
         )
         self._latest_s = -math.inf, -math.inf  # two switchings, among them trips and relays'
-        asked = self._agents.use_centre or kept_frames
-        self._centre = PhasorModel(grid, control.centre_error) if asked else None
+        self._centre = PhasorModel(grid, control.centre_error)
+        self._run(0.0, False)  # loads the kernel, which is no part of the solve
 
     def decide(self, readings: FloatArray) -> FloatArray:
         loop, frame = self.loop, self.loop.counts[SAMPLED]
-        readings = stepping.as_readings(readings, self.rating_pu.size)
-        if self._centre:
-            loop.centre_pu[:] = self._centre.electrical_pu(readings, self.told)
-        _control(self._agents, self._terminals, loop, self._weights, readings)
+        self._terminals.measured[0][:] = stepping.as_readings(readings, self.rating_pu.size)
+        _control(self._agents, self._terminals, loop, self._weights, self._centres_network())
         return loop.on_the_way[frame % len(loop.on_the_way), 0, :]
+
+    def washout_pu(self, machine: int) -> float:
+        return float(self._terminals.memory[machine, terminal_loop.STEADY_PU])
+
+    def _centres_network(self) -> PhasorNetwork:
+        """If nobody asks the centre, the plant's stands in for it, and is never used."""
+        if self._terminals.ask_centre:
+            return self._centre.network(self.told)
+        return PhasorNetwork(self._system, self._factored.solver, self.grid.agents)
 
     def _become(self, topology: Topology) -> None:
         """A tripped machine's Pa is its whole dispatch, which its storage must not absorb."""
@@ -101,25 +99,14 @@ class DetailedLoop(Controlled, DetailedPlant):
         self.loop.trace[self.loop.counts[RECORDED]] = truth[TRACED]
         self.loop.counts[RECORDED] += 1
 
+    def _run(self, to_s: float, idle: bool) -> None:
+        agents = self._agents, self._terminals, self.loop, self._weights, self._centres_network()
+        self.t_s = _run(self._stepped, self.pmus, *agents, self._latest_s, (self.t_s, to_s, idle))
+        self._judge()
+
     def _step(self, to_s: float, idle: bool) -> None:
-        agents, loop, switched_s = self._agents, self.loop, self._latest_s
-        while self.t_s < to_s:
-            counts, now_s = loop.counts.tolist(), self.t_s + SAME_S
-            sample_s = apply_s = (now_s // PAUSE_S + 1) * PAUSE_S
-            if agents.rate:
-                sample_s = counts[SAMPLED] / agents.rate
-                apply_s = counts[APPLIED] / agents.rate + agents.delay_s
-            next_s = min(sample_s, apply_s)
-            next_s = next_s if next_s < to_s - SAME_S else to_s
-            recording = counts[RECORDED] < len(loop.trace)
-            record_s = counts[RECORDED] * loop.every_s if recording else math.inf
-            if sample_s <= now_s:
-                self.decide(self.measure(counts[SAMPLED]).readings)
-            elif apply_s <= now_s:
-                _apply(agents, loop, self._watch.machines[stepping.IMPULSE], switched_s)
-            elif record_s <= now_s:
-                self._record()
-            elif record_s < next_s - SAME_S:
-                self._record(self._truth_at(record_s, idle))
-            else:
-                super()._step(next_s, idle)
+        self._run(to_s, idle)
+        while self.t_s < to_s:  # it has stopped for a row of the trace
+            record_s = self.loop.counts[RECORDED] * self.loop.every_s
+            self._record(self._truth_at(record_s, idle) if record_s > self.t_s + SAME_S else None)
+            self._run(to_s, idle)

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 
 from flcgrid.arrays import FloatArray
 from flcgrid.control import estimates
-from flcgrid.control.closed_loop import OWN_MEMORY, SAMPLED
+from flcgrid.control.closed_loop import ESTIMATE, OWN_MEMORY, SAMPLED
 from flcgrid.dynamics.detailed.grid import DetailedGrid
 from flcgrid.dynamics.detailed.integrator import STATE, WEIGHT
 from flcgrid.dynamics.detailed.modes import Mode, modes, modes_of, owners, require_few_states
@@ -96,8 +96,8 @@ class _LinearisedLoop(DetailedLoop):
             self._agents.memory,
             self._terminals.memory,
             plugged if self._agents.controller_hook else plugged[:, :0],
-            self.command_pu[:, None],
-            *(ring[(due + k) % len(ring), 0, :, None] for k in range(len(ring))),
+            self._commands_pu.T,
+            *(ring[(due + k) % len(ring), :ESTIMATE].T for k in range(len(ring))),
         ]
 
     def _of_agents(self) -> FloatArray:

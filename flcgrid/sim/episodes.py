@@ -11,15 +11,19 @@ from flcgrid import roster
 from flcgrid.arrays import FloatArray
 from flcgrid.control.policy import FEATURES, Observation, observe_all, power_of
 from flcgrid.errors import InputError, PluginError
+from flcgrid.jit import typed_once
 from flcgrid.network.topology import fault_places
 from flcgrid.scenario.events import End, LoadStep, Replay, Spoof, StorageOut
 from flcgrid.scenario.load import load_scenario
 from flcgrid.scenario.options import Study
 from flcgrid.scenario.schema import Scenario
-from flcgrid.sim.closed_loop import ClosedLoop, Place, model_for, place_of, preset_of
+from flcgrid.sim.closed_loop import Place, choices_of, model_for, place_of, preset_of, trips_alone
 from flcgrid.sim.grid_attacks import GridAttacks
 from flcgrid.sim.local_service import LocalService
+from flcgrid.sim.loops import Loop, loop_for
 from flcgrid.sim.tampering import Tampering
+
+_observe_all = typed_once(observe_all)
 
 
 class Truth(NamedTuple):
@@ -68,7 +72,7 @@ class Episodes:
             )
         if any("controller" in each.model_fields_set for each in study.agents.values()):
             raise InputError("in an environment, penetration alone says which machines learn.")
-        named = (study.fault, study.fault_bus, study.trip) != (None, None, None)
+        named = {study.fault, study.fault_bus, study.trip, study.trip_generator} != {None}
         if faults is not None and (named or not faults):
             raise InputError("give either one fault, or at least one (bus, line) in faults.")
         self._places = (
@@ -82,11 +86,17 @@ class Episodes:
                 study.unloaded_case.branch_index(trip)
         self._attacks, self._reward, self._model = attacks, reward, model_for(study)
         self._rate, self._loop = preset_of(study).offline_rate, self._new_loop(study.seed, None)
-        count = self._loop.controllers.count(study.controller)
-        if not count:
+        chosen = choices_of(study)
+        self._learners = np.flatnonzero([each.controller == study.controller for each in chosen])
+        if not self._learners.size:
             raise InputError(f"a penetration of {study.penetration:g}% leaves no machine to learn.")
-        self.agents, self.seed = roster.agent_names(count), study.seed
-        self._size_pu, self._over = self._loop.grid.size_pu[:count], True
+        self.agents = [roster.agent_name(place + 1) for place in self._learners.tolist()]
+        self.seed, self._size_pu, self._over = (
+            study.seed,
+            self._loop.grid.size_pu[self._learners],
+            True,
+        )
+        self._band_pu = self._loop.preset.band_at(self._loop.case.frequency_hz)
         for each in () if callable(attacks) else attacks:
             self._scenario_with(each, study.seed)
 
@@ -101,10 +111,10 @@ class Episodes:
             scenario = self._scenario_with(attack, seed)
             plant, case = LocalService(roster.PLANT, scenario), self._loop.case
             self._attackers = (
-                GridAttacks(self._loop, plant.timeline, scenario.agent_names),
+                GridAttacks(self._loop, plant.timeline),
                 Tampering(scenario, case, plant.timeline, plant.event),
             )
-        return self._observe(), {"seed": seed, "fault": place, "attack": attack}
+        return self._observe()[0], {"seed": seed, "fault": place, "attack": attack}
 
     def step(
         self, actions: ArrayLike
@@ -119,39 +129,36 @@ class Episodes:
             power_pu = None
         if power_pu is None or np.size(actions) != count or math.isnan(sum(power_pu.tolist())):
             raise InputError(f"the actions must be {count} numbers, but are {actions!r:.200}.")
-        self._commands_pu[:count], self._frame = power_pu, self._frame + 1
+        self._commands_pu[self._learners], self._frame = power_pu, self._frame + 1
         loop.advance(t_s := min(self._frame / self._rate, loop.duration_s))
-        state = loop.state
-        truth = Truth(
-            t_s,
-            state.angle_rad[:count].copy(),
-            state.speed_pu[:count].copy(),
-            state.storage_pu[:count].copy(),
-            state.charge[:count].copy(),
-            self._size_pu,
-            loop.parameters.band_pu,
-        )
-        rewards, observations = np.asarray(self._reward(truth), float), self._observe()
+        observations, true = self._observe()
+        truth = Truth(t_s, true[0], true[1], true[2], true[3], self._size_pu, self._band_pu)
+        rewards = np.asarray(self._reward(truth), float)
         if rewards.shape != (count,):
             rewards = np.broadcast_to(rewards, count)
         lost, time_is_up = loop.verdict != "stable", t_s == loop.duration_s
         self._over = lost or time_is_up
         return observations, rewards, lost, time_is_up, self._result() if self._over else {}
 
-    def _new_loop(self, seed: int, place: Place | None) -> ClosedLoop:
-        return ClosedLoop(self._study.changed(seed=seed), place, self._model)
+    def _new_loop(self, seed: int, place: Place | None) -> Loop:
+        loop = loop_for(study := self._study)(study.changed(seed=seed), place, self._model)
+        if trips_alone(study):
+            loop.trip(study)
+        return loop
 
-    def _observe(self) -> Observation:
+    def _observe(self) -> tuple[Observation, FloatArray]:
+        """What the learners see of this frame, and the truth about their machines."""
         loop, frame = self._loop, self._frame
         if self._attackers:
             self._attackers[0].apply(loop.t_s)
-        readings = loop.measure(frame).readings
+        readings, truth = loop.measure(frame)
         if self._attackers:
             readings = self._attackers[1].readings(frame, readings)
         self._commands_pu = loop.decide(readings)
         loop.hooks.callbacks.check()
-        observe_all(loop.hooks.table, shown := np.empty((len(self.agents), FEATURES), np.float32))
-        return shown
+        shown = np.empty((len(self.agents), FEATURES), np.float32)
+        _observe_all(loop.hooks.table, self._learners, shown)
+        return shown, truth.take(self._learners, axis=1)
 
     def _result(self) -> dict[str, Any]:
         loop = self._loop
@@ -166,12 +173,7 @@ class Episodes:
 
     def _scenario_with(self, attack: Mapping[str, Any] | Events, seed: int) -> Scenario:
         study, events = self._study, [attack] if isinstance(attack, Mapping) else list(attack)
-        keys: dict[str, Any] = {
-            "preset": study.preset,
-            "rate": self._rate,
-            "seed": seed,
-            "lockstep": True,
-        }
+        keys: dict[str, Any] = {"rate": self._rate, "seed": seed, "lockstep": True}
         keys |= {"duration_s": self._loop.duration_s, "events": events}
         scenario = load_scenario(keys, **study.grid_keys)
         for event in scenario.events:

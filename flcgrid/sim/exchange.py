@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from flcgrid.arrays import FloatArray, IntArray
+from flcgrid.arrays import BoolArray, FloatArray, IntArray
 from flcgrid.control import agent
 from flcgrid.control.constants import LARGEST
 from flcgrid.control.estimates import Reading
-from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, SPEED
+from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, REACTIVE, SPEED, VOLTAGE
 from flcgrid.jit import kernel
 
 
@@ -28,6 +28,7 @@ class Frame(NamedTuple):
     switchings: int
     centre_reachable: bool
     readings: FloatArray
+    tripped: BoolArray
     delay_s: FloatArray
     asked_s: FloatArray  # when the agent got to its readings
     answers: FloatArray  # the centre's Pa, its time of arrival, and its milliseconds in the centre
@@ -87,15 +88,18 @@ def serve_frame(
             shown[ENERGY, i],
             shown[POWER, i],
             frame.delay_s[i],
+            shown[VOLTAGE, i] if len(shown) > VOLTAGE else 1.0,
+            shown[REACTIVE, i] if len(shown) > REACTIVE else 0.0,
         )
-        waits = agent.begin(agents, models, i, frame.number, frame.epoch, reading, asked_s)[1]
+        stamp = agent.Stamp(frame.number, frame.epoch, frame.tripped[i])
+        waits = agent.begin(agents, models, i, stamp, reading, asked_s)[1]
         until_s = asked_s + clocks.deadline_s if frame.centre_reachable else asked_s
         answered = _await_answer(agents, clocks, i, frame.number, until_s)
         sent_s = clocks.now_s[i] if waits else asked_s
         power_pu, source, switched = agent.conclude(agents, i, answered, sent_s)
         if switched:
             outcomes[0, i], eventful = t_s + clocks.now_s[i] - asked_s, True
-        if not abs(power_pu) < LARGEST:
+        if not (abs(power_pu.real) < LARGEST and abs(power_pu.imag) < LARGEST):
             outcomes[1, i], eventful = 1.0, True
             continue
         place, count = count, count + 1
@@ -104,12 +108,6 @@ def serve_frame(
                 commands[place, column] = commands[place - 1, column]
             place -= 1
         row = commands[place]
-        row[0], row[1], row[2], row[3], row[4], row[5] = (
-            i,
-            frame.number,
-            power_pu,
-            source,
-            sent_s,
-            sent_s,
-        )
+        row[0], row[1], row[2], row[3] = i, frame.number, power_pu.real, source
+        row[4], row[5], row[6] = sent_s, sent_s, power_pu.imag
     return count, eventful

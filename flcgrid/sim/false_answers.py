@@ -8,12 +8,14 @@ from flcgrid.sim.actor import Actor
 
 class FalseAnswers:
     def __init__(self, centre: Actor, size_pu: FloatArray) -> None:
-        self._timeline, self._size_pu = centre.timeline, size_pu.tolist()
+        """`size_pu` is of every machine."""
+        self._timeline = centre.timeline
+        self._size_pu = size_pu[list(centre.scenario.agent_places)].tolist()
         self._names, self._rate = centre.scenario.agent_names, centre.scenario.rate
         self._own = UserAttacks(centre.timeline, centre.event, "answers")
 
     def apply(self, frame: int, answers_pu: FloatArray) -> None:
-        """Change each machine's Pa in place, if the centre has been made to lie to it."""
+        """Change each agent's Pa in place, if the centre has been made to lie to it."""
         t_s, confirm = frame / self._rate, self._timeline.confirm
         for lie in self._timeline.of_kind(FalsePa, t_s):
             error_pm = lie.event.bias_pm + lie.event.ramp_pm_s * lie.age_s(t_s)

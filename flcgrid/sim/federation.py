@@ -9,7 +9,7 @@ from flcgrid.learning.client_app import app as client_app
 from flcgrid.learning.flower_adapter import SERVER_NODE, RoundTripGrid, app_context, pack, unpack
 from flcgrid.learning.model import Model
 from flcgrid.learning.server_app import Server
-from flcgrid.roster import FL_SERVER, agent_name
+from flcgrid.roster import FL_SERVER, number_of
 from flcgrid.sim.agents import AgentGroup
 from flcgrid.sim.collector import Collector
 from flcgrid.sim.learner import Learner
@@ -19,7 +19,7 @@ from flcgrid.sim.shaper import Shaper
 
 
 class Federation(RoundTripGrid):
-    """Agent `i` is node `i + 1`. Each service has a state folder in `scratch`, as it has live."""
+    """Agent n is node n. Each service has a state folder in `scratch`, as it has live."""
 
     def __init__(
         self, services: Mapping[str, LocalService], group: AgentGroup, scratch: Path
@@ -27,6 +27,7 @@ class Federation(RoundTripGrid):
         self._service, self._group, self._scratch = services[FL_SERVER], group, scratch
         self._scenario = scenario = self._service.scenario
         self._agents = [services[name] for name in scenario.agent_names]
+        self._numbers = list(map(number_of, scenario.agent_names))
         self.collectors: dict[int, Collector] = {}
         self._learners: dict[int, Learner] = {}
         self._contexts: dict[int, Context] = {}
@@ -42,7 +43,8 @@ class Federation(RoundTripGrid):
         (state := self._scratch / self._agents[i].name).mkdir(exist_ok=True)
         self.collectors[i] = Collector(self._scenario, state)
         self._learners[i] = learner = Learner(self._agents[i], state, self._group, i)
-        self._contexts[i] = app_context(i + 1, self._scenario.node_config(agent_name(i + 1), state))
+        config = self._scenario.node_config(self._agents[i].name, state)
+        self._contexts[i] = app_context(self._numbers[i], config)
         self._links.pop(i, None)
         self.in_round.discard(i)
         return learner.model
@@ -77,7 +79,7 @@ class Federation(RoundTripGrid):
             self._learners[i].read_notes()
 
     def get_node_ids(self) -> list[int]:
-        return [i + 1 for i in self._running]
+        return [self._numbers[i] for i in self._running]
 
     def send_and_receive(
         self, messages: Iterable[Message], *, timeout: float | None = None
@@ -90,7 +92,11 @@ class Federation(RoundTripGrid):
 
     def _round_trip(self, message: Message) -> Message | None:
         """Packed and unpacked, so that its size is known and no side shares the other's arrays."""
-        i, service, t_s = message.metadata.dst_node_id - 1, self._service, self._t_s
+        i, service, t_s = (
+            self._numbers.index(message.metadata.dst_node_id),
+            self._service,
+            self._t_s,
+        )
         if i not in self._links:
             name = self._agents[i].name
             ends = (FL_SERVER, name), (name, FL_SERVER)

@@ -18,7 +18,7 @@ from flcgrid.network.case import Case
 from flcgrid.plugins.callbacks import Callbacks
 from flcgrid.plugins.load import load
 from flcgrid.plugins.names import is_plugin
-from flcgrid.plugins.watched import Limit, Watched
+from flcgrid.plugins.watched import Convert, Limit, Watched, as_command, as_number
 from flcgrid.scenario.choices import Choice, neighbours_of
 from flcgrid.scenario.options import Control
 
@@ -39,6 +39,7 @@ class Hooks:
     def __init__(self, case: Case, machines: list[ControllerParameters], deadline_s: float) -> None:
         self._case, self._machines, self._limit = case, machines, Limit(deadline_s, False)
         self.table = np.zeros((len(machines), column.OWN_MEMORY + controller.MEMORY))
+        self.table[:, :OBSERVER_PU] = Reading(*[0.0] * 6)
         self.table[:, column.MACHINE : column.INPUT] = machines
         self._fallbacks: list[Fallback] = []
         self._kernel, self.callbacks = "", Callbacks()
@@ -56,14 +57,14 @@ class Hooks:
         name, *others = {each.controller for each in own.values()}
         if not others and max(own) == len(own) - 1 and controller.is_kernel(name):
             return self._compiled(name, [each.options for each in own.values()])
-        return self._interpreted(own, neighbours_of(control, control.agents, self._case))
+        return self._interpreted(own, neighbours_of(control, control.agents, control))
 
     def _compiled(self, name: str, options: list[Mapping[str, Any]]) -> int:
         """One kernel on the first machines runs inside the loop."""
         self._kernel, shape = name, (len(options), self.table.shape[1])
         for row, its in zip(self.table, options, strict=False):
             row[column.OWN_MEMORY :] = controller.first_memory(name, its)
-        return int(controller.compiled_hook(load(name), shape).address)
+        return int(controller.compiled_hook(name, load(name), shape).address)
 
     def _interpreted(self, own: dict[int, Choice], neighbours: list[list[int]]) -> int:
         mailboxes = {i: Mailbox(self._case, i, neighbours[i]) for i in own}
@@ -72,7 +73,7 @@ class Hooks:
             name, options = own[i].controller, own[i].options
             return controller.controller_for(name, options, self._machines[i], mailboxes[i])
 
-        watched = self._watched({i: each.controller for i, each in own.items()}, maker)
+        watched = self._watched({i: each.controller for i, each in own.items()}, maker, as_command)
 
         def step(table: FloatArray) -> None:
             rows = table[:, : column.COMMAND].tolist()
@@ -81,7 +82,8 @@ class Hooks:
                 for i in own
             ]
             for i, command in watched(given).items():
-                table[i, column.COMMAND] = command
+                table[i, column.COMMAND] = command.real
+                table[i, column.REACTIVE_COMMAND] = command.imag
             for sender, mailbox in mailboxes.items():
                 for receiver, values in mailbox.collect().items() if mailbox.unsent else ():
                     if receiver in mailboxes:
@@ -101,13 +103,16 @@ class Hooks:
         def step(table: FloatArray) -> None:
             used = np.flatnonzero(table[:, SCALE]).tolist()
             for i, output in watched([(i, (table[i, inputs],)) for i in used]).items():
-                added = residual(output, table[i, SCALE], self._machines[i])
+                added = residual(output.real, table[i, SCALE], self._machines[i])
                 table[i, LEARNED_PU] = table[i, OBSERVER_PU] + added
 
         return self._address(step)
 
     def _watched(
-        self, plugins: dict[int, str], maker: Callable[[int], Callable[..., Any]]
+        self,
+        plugins: dict[int, str],
+        maker: Callable[[int], Callable[..., Any]],
+        convert: Convert = as_number,
     ) -> Watched:
         """`plugins` has the name for each machine that has one."""
         names, table, fallbacks = self._case.machines.names, self.table, self._fallbacks
@@ -115,7 +120,7 @@ class Hooks:
         def tell(i: int, cause: str) -> None:
             fallbacks.append(Fallback(names[i], str(plugins[i]), float(table[i, 0]), cause))
 
-        self._threads.append(watched := Watched(self._limit, tell))
+        self._threads.append(watched := Watched(self._limit, tell, convert=convert))
         for i in plugins:
             watched.make(i, partial(maker, i))
         return watched

@@ -14,12 +14,15 @@ from flcgrid.learning.model import INPUTS
 from flcgrid.results.record.rows import AGENT_ROW, Rows
 from flcgrid.scenario.schema import Scenario
 
-_ANGLE, _SPEED, _DELAY = map(Reading._fields.index, ("angle_rad", "speed_pu", "delay_s"))
+_SPEED, _DELAY = map(Reading._fields.index, ("speed_pu", "delay_s"))
 _SOURCES = {
     "frame": [agent.FRAME],
     "mode": [agent.OFF_CENTRE],
-    "received_delta_rad": [_ANGLE],
+    "received_delta_rad": [agent.RECEIVED_RAD],
     "received_omega_pu": [_SPEED],
+    "received_voltage_pu": [agent.RECEIVED_VOLTAGE],
+    "swing_rad": [agent.SWING_RAD],
+    "washout_pu": [agent.STEADY_PU],
     "pa_observer_pu": [OBSERVER_PU],
     "pa_terminal_pu": [TERMINAL_PU],
     "pa_model_pu": [LEARNED_PU],

@@ -10,9 +10,10 @@ from flcgrid.control.constants import LARGEST, LOCAL, NO_COMMAND
 from flcgrid.control.law import near_switching
 from flcgrid.jit import kernel
 
-# The columns of a row, as in `PLANT_ROW`. The five from TRUTH on are those of `Measured.truth`.
+# The columns of a row, as in `PLANT_ROW`. The seven from TRUTH on are for `Measured.truth`.
 FRAME, T_S, EPOCH, FAULTED, TRUTH = range(5)
-IN_FORCE_PU, NEAR_SWITCHING, COMMAND_PU, SOURCE, LATENCY_MS, COLUMNS = range(9, 15)
+IN_FORCE_PU, NEAR_SWITCHING, COMMAND_PU, REACTIVE_PU, SOURCE, LATENCY_MS, COLUMNS = range(11, 18)
+COMMAND_COLUMNS = 7  # as `receive` takes them
 # Those of a storage unit: its latest command's frame, time of effect (infinity while none is in
 # force) and delay, and whether it was local. Then the time at which the solver applied it, and
 # the machine's ∫Pa dt at that time.
@@ -24,6 +25,7 @@ FIRST_OPEN, END_OPEN, FIRST_COMING, END_COMING = range(4)
 class Ledger(NamedTuple):
     """It holds each frame's rows open for `hold_s`, for commands to arrive and run their course."""
 
+    places: IntArray  # of the agents' machines in the grid. Here they count from 0, in this order
     rows: FloatArray  # a ring of [frame, machine, column]
     due_s: FloatArray  # of each frame on the plant's clock, so a late plant adds to the latency
     coming: FloatArray  # a ring of (time of effect, machine, frame), in order
@@ -36,11 +38,13 @@ class Ledger(NamedTuple):
 
 
 def new_ledger(
-    machines: int, frames: int, hold_s: float, watchdog_s: float, delay_s: float
+    places: IntArray, frames: int, hold_s: float, watchdog_s: float, delay_s: float
 ) -> Ledger:
     """With room for so many open `frames`."""
+    machines = places.size
     return Ledger(
-        rows=np.empty((frames, machines, COLUMNS)),
+        places=places,
+        rows=np.full((frames, machines, COLUMNS), math.nan),
         due_s=np.empty(frames),
         coming=np.empty((frames * machines, 3)),
         units=np.tile([-1, math.inf, 0, 0, math.inf, 0], (machines, 1)),
@@ -63,20 +67,20 @@ def open_frame(
 ) -> None:
     """`stamp` has the first four columns."""
     ledger.due_s[_slot(ledger, stamp[FRAME])] = due_s
-    for machine in range(truth.shape[1]):
+    for machine in range(ledger.places.size):
         row = ledger.rows[_slot(ledger, stamp[FRAME]), machine]
         for column in range(TRUTH):
             row[column] = stamp[column]
         for column in range(len(truth)):
-            row[TRUTH + column] = truth[column, machine]
-        row[IN_FORCE_PU] = row[COMMAND_PU] = row[LATENCY_MS] = math.nan
+            row[TRUTH + column] = truth[column, ledger.places[machine]]
+        row[IN_FORCE_PU] = row[COMMAND_PU] = row[REACTIVE_PU] = row[LATENCY_MS] = math.nan
         row[NEAR_SWITCHING], row[SOURCE] = 0.0, NO_COMMAND
     ledger.counts[END_OPEN] = int(stamp[FRAME]) + 1
 
 
 @kernel
 def receive(ledger: Ledger, commands: FloatArray, now_s: float) -> None:
-    """Each row is (machine, frame, Pu, source, time of arrival, the same on the plant's clock).
+    """Each row is (machine, frame, Pu, source, time of arrival, the same on the plant's clock, Qu).
 
     A command counts if it is a number, and the first for a frame that is still open at `now_s`.
     It acts unless it is older than the watchdog allows.
@@ -89,7 +93,7 @@ def receive(ledger: Ledger, commands: FloatArray, now_s: float) -> None:
         row, t_s = ledger.rows[_slot(ledger, frame), machine], commands[k, 4]
         if row[T_S] <= now_s - ledger.hold_s or not math.isnan(row[COMMAND_PU]):
             continue
-        row[COMMAND_PU], row[SOURCE] = power_pu, commands[k, 3]
+        row[COMMAND_PU], row[REACTIVE_PU], row[SOURCE] = power_pu, commands[k, 6], commands[k, 3]
         row[LATENCY_MS] = 1000 * (commands[k, 5] - ledger.due_s[_slot(ledger, frame)])
         if t_s - row[T_S] <= ledger.watchdog_s:
             entry = ledger.coming[counts[END_COMING] % len(ledger.coming)]
@@ -99,11 +103,11 @@ def receive(ledger: Ledger, commands: FloatArray, now_s: float) -> None:
 
 @kernel
 def take_due(
-    ledger: Ledger, span_s: tuple[float, float], epoch: int, due: FloatArray, frames: FloatArray
+    ledger: Ledger, span_s: tuple[float, float], epoch: int, due: FloatArray, replaced: FloatArray
 ) -> int:
     """Fill `due` with the commands that act within a span, as `Plant.advance` takes them.
 
-    `frames` gets the frame of each one's unit's command before it. Returns how many there are.
+    `replaced` gets each one's unit, and the frame of its command before. Returns their number.
     """
     counts, (after_s, to_s), count = ledger.counts, span_s, 0
     while counts[FIRST_COMING] < counts[END_COMING]:
@@ -114,10 +118,12 @@ def take_due(
         counts[FIRST_COMING] += 1
         row, unit = ledger.rows[_slot(ledger, frame), machine], ledger.units[machine]
         if row[EPOCH] == epoch and frame > unit[LATEST]:
-            after_s, frames[count] = max(at_s, after_s), unit[LATEST]
+            after_s = max(at_s, after_s)
+            replaced[count, 0], replaced[count, 1] = machine, unit[LATEST]
             unit[LATEST], unit[SINCE_S], unit[DELAY_S] = frame, at_s, at_s - row[T_S]
             unit[IS_LOCAL] = row[SOURCE] == LOCAL
-            due[count, 0], due[count, 1], due[count, 2] = after_s, machine, row[COMMAND_PU]
+            due[count, 0], due[count, 1] = after_s, ledger.places[machine]
+            due[count, 2], due[count, 3] = row[COMMAND_PU], row[REACTIVE_PU]
             count += 1
     return count
 
@@ -139,11 +145,11 @@ def end_command(
 
 
 @kernel
-def note_applied(ledger: Ledger, applied: FloatArray, frames: FloatArray, t_s: float) -> bool:
+def note_applied(ledger: Ledger, applied: FloatArray, replaced: FloatArray, t_s: float) -> bool:
     """`applied` is as `Plant.advance` has left it. True if a unit's command is overdue at `t_s`."""
     for k in range(len(applied)):
-        at_s, machine, impulse_pu_s = applied[k, 0], int(applied[k, 1]), applied[k, 2]
-        end_command(ledger, machine, frames[k], at_s, impulse_pu_s)
+        at_s, machine, impulse_pu_s = applied[k, 0], int(replaced[k, 0]), applied[k, 2]
+        end_command(ledger, machine, replaced[k, 1], at_s, impulse_pu_s)
         ledger.units[machine, APPLIED_S], ledger.units[machine, IMPULSE_PU_S] = at_s, impulse_pu_s
     overdue = False
     for machine in range(len(ledger.units)):

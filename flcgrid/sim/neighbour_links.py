@@ -8,6 +8,7 @@ import numpy as np
 
 from flcgrid.agenda import Agenda
 from flcgrid.control.machine import MOST_MESSAGES, Mailbox, Values, as_values
+from flcgrid.roster import agent_names
 from flcgrid.sim.actor import Actor
 from flcgrid.sim.shaper import Shaper
 from flcgrid.wire.grid_pb2 import NeighbourMessage
@@ -38,7 +39,11 @@ class NeighbourLinks:
     """Agents go by their places in the grid's list of machines, and times are the run's."""
 
     def __init__(self, plant: Actor, falsify: Falsify) -> None:
-        self._plant, self._falsify, self._names = plant, falsify, plant.scenario.agent_names
+        self._plant, self._falsify, self._names = (
+            plant,
+            falsify,
+            agent_names(len(plant.scenario.neighbours)),
+        )
         self._neighbours = list(map(set, plant.scenario.neighbours))
         self._any = any(self._neighbours)
         self._shapers: dict[tuple[int, int], Shaper] = {}

@@ -17,7 +17,7 @@ from flcgrid.learning.model import Model
 from flcgrid.plugins.load import load
 from flcgrid.plugins.names import is_plugin
 from flcgrid.plugins.seeding import seed_globals
-from flcgrid.plugins.watched import Convert, Limit, Watched, as_number, as_truth
+from flcgrid.plugins.watched import Convert, Limit, Watched, as_command, as_number, as_truth
 from flcgrid.sim.actor import Actor
 
 
@@ -37,7 +37,7 @@ class OwnParts:
         place = scenario.number_of(actor.name) - 1
         self.mailbox = Mailbox(scenario.case, place, scenario.neighbours[place])
         if is_plugin(name := scenario.local_controller(actor.name)):
-            self.controller = self._watched(name, scenario.built_in(actor.name))
+            self.controller = self._watched(name, scenario.built_in(actor.name), as_command)
             options = scenario.choice(actor.name).options
             maker = partial(controller_for, name, options, machine, self.mailbox)
             self._parts.append((self.controller, maker))
@@ -65,7 +65,7 @@ class OwnParts:
             return
         if row[SCALE] and row[agent.VERSION]:  # untrained, it is the observer
             inputs = row[agent.INPUT : agent.INPUT + self._inputs].copy()
-            output = self.network([(0, (inputs,))]).get(0, 0.0)
+            output = self.network([(0, (inputs,))]).get(0, 0.0).real
             row[LEARNED_PU] += residual(output, row[SCALE], self._machine)
         if self.network.given_up:
             row[agent.VERSION] = 0
@@ -74,8 +74,8 @@ class OwnParts:
         if state[agent.EPOCH] != self._epoch:
             self._epoch = state[agent.EPOCH]
             self._make()
-        if self.controller:
-            row[agent.LOCAL_PU] = self.controller([(0, _shown(row))]).get(0, row[agent.LOCAL_PU])
+        for command in self.controller([(0, _shown(row))]).values() if self.controller else ():
+            row[agent.LOCAL_PU], row[agent.LOCAL_REACTIVE] = command.real, command.imag
 
     def check(self, row: FloatArray, state: FloatArray) -> None:
         if self.detector:

@@ -107,7 +107,7 @@ class Result(Outcome):
                 for i, name in enumerate(case.machines.names)
             ),
             fallbacks=run.hooks.fallbacks,
-            notes=getattr(run.grid, "notes", case.notes),
+            notes=run.grid.notes,
             t_s=np.round(np.arange(len(trace)) * run.loop.every_s, 9),
             delta_rad=trace[:, 0],
             omega_pu=trace[:, 1],

@@ -9,6 +9,7 @@ from flcgrid.files import replace_file
 from flcgrid.learning.flower_adapter import Config, from_record, to_record
 from flcgrid.learning.model import Model, load_model
 from flcgrid.learning.server_app import Round
+from flcgrid.roster import agent_name
 from flcgrid.scenario.own_attack import UserAttacks
 from flcgrid.scenario.schema import Scenario
 from flcgrid.sim.actor import Actor
@@ -83,15 +84,13 @@ class FalseUpdates:
     """The user's attacks on the agents' updates."""
 
     def __init__(self, server: Actor) -> None:
-        self._timeline, self._agents = server.timeline, server.scenario.agent_names
+        self._timeline = server.timeline
         self._attacks = UserAttacks(server.timeline, server.event, "updates")
 
     def apply(self, asked: list[Message], votes: list[Message], t_s: float) -> None:
         """Changes the votes in place."""
         for attack, change in self._attacks.having("updates", t_s) if votes else ():
-            named = {
-                self._agents[x.metadata.src_node_id - 1]: x for x in votes if not x.has_error()
-            }
+            named = {agent_name(x.metadata.src_node_id): x for x in votes if not x.has_error()}
             theirs = {name: vote.content for name, vote in named.items() if name in attack.agents}
             with self._attacks.guarded(attack, t_s):
                 updates = {

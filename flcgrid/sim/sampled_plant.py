@@ -3,24 +3,22 @@
 import hashlib
 import math
 from dataclasses import asdict
-from typing import NamedTuple
 
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.dynamics.classical import ClassicalPlant
 from flcgrid.dynamics.outcome import Verdict, overall
-from flcgrid.dynamics.plant import Lost, Plant, Switched
-from flcgrid.dynamics.reduction import ReducedGrid
+from flcgrid.dynamics.plant import Disconnected, Fault, Lost, Switched
 from flcgrid.errors import InputError
 from flcgrid.jit import typed_once
-from flcgrid.network.topology import Topology
 from flcgrid.results.record.rows import PLANT_ROW, Rows
-from flcgrid.scenario.events import FaultEvent
+from flcgrid.scenario.events import FaultEvent, Trip
 from flcgrid.sim import ledger
 from flcgrid.sim.actor import Actor
 from flcgrid.sim.faults import narrate, overlap, to_fault
 from flcgrid.sim.grid_attacks import GridAttacks
+from flcgrid.sim.grids import Grid, plant_of
+from flcgrid.sim.messages import Sample
 from flcgrid.sim.neighbour_links import NeighbourLinks
 from flcgrid.sim.recurring import RecurringFaults
 from flcgrid.sim.tampering import Tampering
@@ -33,57 +31,57 @@ _open_frame, _receive = typed_once(ledger.open_frame), typed_once(ledger.receive
 _take_due, _note_applied = typed_once(ledger.take_due), typed_once(ledger.note_applied)
 
 
-class Sample(NamedTuple):
-    """What the agents and the centre are shown of one instant, attacks included."""
-
-    frame: int
-    epoch: int
-    readings: FloatArray  # as in `Measured`
-    delay_s: FloatArray  # of each unit's latest command, from its frame until it took effect
-    topology: Topology
-    switchings: int
-
-
 class SampledPlant:
-    def __init__(self, actor: Actor, grid: ReducedGrid) -> None:
-        scenario, size = actor.scenario, grid.mechanical_pu.size
+    """Here a machine's number is its agent's place among the scenario's agents."""
+
+    def __init__(self, actor: Actor, grid: Grid) -> None:
+        scenario, size = actor.scenario, len(actor.scenario.agent_places)
         self._scenario, self._event = scenario, actor.event
         self._names, self._rate = scenario.agent_names, scenario.rate
+        self._places, self.notes = np.array(scenario.agent_places), grid.notes
         self._tampering = Tampering(scenario, grid.case, actor.timeline, actor.event)
         self.neighbour_links = NeighbourLinks(actor, self._tampering.message)
-        preset, realism = scenario.altered_preset, scenario.realism
-        self._plant: Plant = ClassicalPlant(grid, preset, realism, scenario.seed)
+        self._plant, realism = plant_of(scenario, grid), scenario.realism
         watchdog_s = scenario.control.watchdog_s
         hold_s = max(2 * watchdog_s + 2 / self._rate, LONGEST_LATENCY_S) + realism.delay_s
         frames = math.ceil(hold_s * self._rate) + SPARE_FRAMES
-        self._ledger = ledger.new_ledger(size, frames, hold_s, watchdog_s, realism.delay_s)
+        self._ledger = ledger.new_ledger(self._places, frames, hold_s, watchdog_s, realism.delay_s)
         self._ledger.units[:, ledger.DELAY_S] = realism.delay_s
-        self._due, self._replaced = np.empty((frames * size, 3)), np.empty(frames * size)
+        self._due, self._replaced = np.empty((frames * size, 4)), np.empty((frames * size, 2))
         self._closed: list[FloatArray] = []
         self._digest, self._peak_speed_pu = hashlib.sha256(), 0.0
-        self._grid_attacks = GridAttacks(self._plant, actor.timeline, self._names)
+        self._grid_attacks = GridAttacks(self._plant, actor.timeline)
+        self._tripped, self._numbers = np.zeros(size, bool), dict[Fault, int]()  # of trips' events
         self._epoch, self._lost_s, self._frames = 0, math.inf, 0
         self.verdict: Verdict = "stable"  # a loss stands, even after a reset
         self._recurring = scenario.recurring and RecurringFaults(
             grid.case, scenario.recurring, scenario.seed, self._plant.trips, actor.event
         )
-        for planned in scenario.events:
-            if isinstance(planned, FaultEvent):
-                self._plant.schedule(to_fault(grid.case, planned))
+        for number, planned in enumerate(scenario.events, 1):
+            if isinstance(planned, FaultEvent | Trip):
+                self._schedule(to_fault(grid.case, planned), number)
 
-    def order(self, event: FaultEvent) -> None:
-        """Schedule a fault that was ordered by hand, unless its line is taken."""
-        fault = to_fault(self._plant.case, event)
+    def order(self, event: FaultEvent | Trip, number: int) -> None:
+        """Schedule one that was ordered by hand, unless what it trips is taken."""
+        case = self._plant.case
+        fault = to_fault(case, event)
         for other in self._plant.trips():
-            if other.branch == fault.branch and overlap(other, fault):
+            if other.branch is not None and other.branch == fault.branch and overlap(other, fault):
                 until = f"until {other.reclose_s:g} s" if other.reclose_s else "for good"
                 raise InputError(
-                    f"the fault at {other.at_s:g} s takes line {event.trip} out {until}, "
-                    "so this one cannot trip it too. Choose another line, or leave out trip."
+                    f"the event at {other.at_s:g} s takes line {case.branch_name(other.branch)} "
+                    f"out {until}, so this one cannot trip it too. Choose another line."
                 )
+        if gone := fault.machines & self._plant.topology.tripped:
+            raise InputError(f"{case.machines.names[min(gone)]} has tripped already.")
         if self._recurring:
             self._recurring.admit(fault)
+        self._schedule(fault, number)
+
+    def _schedule(self, fault: Fault, number: int) -> None:
         self._plant.schedule(fault)
+        if "trip" in fault.stages:
+            self._numbers[fault] = number
 
     def sample(self, frame: int, clock_s: float) -> Sample:
         """Step to the next frame, due at `clock_s`, and read the breakers and every PMU."""
@@ -107,10 +105,13 @@ class SampledPlant:
         stamp = float(frame), t_s, float(self._epoch), float(bool(plant.topology.faults))
         _open_frame(self._ledger, stamp, float(clock_s), truth)
         self._frames = frame + 1
+        shown = self._tampering.readings(frame, readings)
         return Sample(
             frame,
             self._epoch,
-            self._tampering.readings(frame, readings),
+            shown,
+            shown if shown.shape[1] == len(units) else shown.take(self._places, axis=1),
+            self._tripped,
             units[:, ledger.DELAY_S].copy(),
             *self._tampering.breakers(t_s, plant.told, plant.told_switchings),
         )
@@ -159,7 +160,7 @@ class SampledPlant:
     def _cut_off(self, machine: int) -> None:
         frame, impulse_pu_s = (
             self._ledger.units[machine, ledger.LATEST],
-            self._plant.cut_off(machine),
+            self._plant.cut_off(self._places[machine]),
         )
         ledger.end_command(self._ledger, machine, frame, self._plant.t_s, impulse_pu_s)
 
@@ -179,6 +180,7 @@ class SampledPlant:
         self._tell()
         ledger.note_switching(self._ledger, self._plant.t_s)
         self._epoch, self._lost_s = self._epoch + 1, math.inf
+        self._tripped = np.zeros_like(self._tripped)
         self._grid_attacks.forget()
         self.neighbour_links.clear()
         self._event("reset", "the grid is reset to its operating point", self._plant.t_s)
@@ -194,10 +196,13 @@ class SampledPlant:
     def _tell(self) -> None:
         while self._plant.happenings:
             happening = self._plant.happenings.pop(0)
-            if isinstance(happening, Switched):
+            if isinstance(happening, Switched | Disconnected):
                 ledger.note_switching(self._ledger, happening.t_s)
+                self._tripped = np.isin(self._places, [*self._plant.topology.tripped])
             elif isinstance(happening, Lost):
                 self._lost_s = min(self._lost_s, happening.t_s)
                 self.verdict = overall((self.verdict, happening.verdict))
             kind, message, details = narrate(self._plant.case, happening)
+            if isinstance(happening, Switched) and happening.stage == "trip":
+                details["id"] = self._numbers.pop(happening.fault)
             self._event(kind, message, happening.t_s, **details)

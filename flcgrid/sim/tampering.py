@@ -10,16 +10,17 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray
 from flcgrid.control.machine import Values, as_values
-from flcgrid.devices.pmu import ANGLE, POWER, SPEED
+from flcgrid.devices.pmu import ANGLE, POWER, REACTIVE, SPEED, VOLTAGE
 from flcgrid.network.case import Case
 from flcgrid.network.topology import Topology
+from flcgrid.roster import agent_names
 from flcgrid.scenario.events import MAX_REPLAY_S, FalseBreakers, Replay, Spoof
 from flcgrid.scenario.own_attack import Measurement, UserAttacks
 from flcgrid.scenario.schema import Scenario
 from flcgrid.scenario.targets import items
 from flcgrid.scenario.timeline import Attack, Timeline
 
-_PMU_CHANNELS = [ANGLE, SPEED, POWER]  # the storage meters its energy itself
+_SIGNALS = {"angle": ANGLE, "frequency": SPEED, "power": POWER, "voltage": VOLTAGE}
 
 
 class Tampering:
@@ -28,7 +29,9 @@ class Tampering:
     ) -> None:
         self._own = UserAttacks(timeline, event, "measurements", "command", "messages")
         self._scenario, self._case, self._timeline = scenario, case, timeline
-        self._names = scenario.agent_names
+        self._names, self._agents = agent_names(case.machines.at.size), scenario.agent_names
+        # Those of a `Measurement`. Storage has meters of its own.
+        self._channels = [ANGLE, SPEED, POWER, *[VOLTAGE, REACTIVE] * bool(case.units)]
         self._past: deque[FloatArray] = deque(maxlen=math.ceil(MAX_REPLAY_S * scenario.rate))
         self._tapes: dict[int, tuple[int, list[FloatArray]]] = {}  # with the frame that began each
         self._shown = Topology(), 1
@@ -49,10 +52,10 @@ class Tampering:
                 list(self._past)[-frames:] or [true],
             )
             recorded = shown.copy()
-            recorded[_PMU_CHANNELS] = tape[(frame - began) % len(tape)][_PMU_CHANNELS]
+            recorded[self._channels] = tape[(frame - began) % len(tape)][self._channels]
             shown = self._applied(attack, shown, recorded, t_s)
         for spoof in self._timeline.of_kind(Spoof, t_s):
-            shown = self._applied(spoof, shown, shown + self._errors(spoof, frame, t_s), t_s)
+            shown = self._applied(spoof, shown, shown + self._errors(spoof, frame, len(shown)), t_s)
         for custom, change in self._own.having("measurements", t_s):
             with self._own.guarded(custom, t_s):
                 shown = self._applied(custom, shown, self._changed(custom, change, shown, t_s), t_s)
@@ -64,18 +67,18 @@ class Tampering:
     ) -> FloatArray:
         machines = {name: i for i, name in enumerate(self._names) if name in attack.agents}
         given = {
-            name: Measurement(*shown[_PMU_CHANNELS, i].tolist()) for name, i in machines.items()
+            name: Measurement(*shown[self._channels, i].tolist()) for name, i in machines.items()
         }
         change(t_s, given)
         false = shown.copy()
         for name, i in machines.items():
-            false[_PMU_CHANNELS, i] = astuple(given[name])
+            false[self._channels, i] = astuple(given[name])[: len(self._channels)]
         return false
 
     def commands(self, commands: FloatArray) -> None:
         """Changes them in place. Each row begins (machine, frame, Pu). A lost one's Pu is NaN."""
         for command in commands if self._own else ():
-            agent, t_s = self._names[int(command[0])], float(command[1]) / self._scenario.rate
+            agent, t_s = self._agents[int(command[0])], float(command[1]) / self._scenario.rate
             for attack, change in self._own.having("command", t_s):
                 with self._own.guarded(attack, t_s):
                     true_pu = float(command[2])
@@ -99,10 +102,9 @@ class Tampering:
                     values = false
         return values
 
-    def _errors(self, attack: Attack[Spoof], frame: int, t_s: float) -> FloatArray:
-        event, hertz = attack.event, self._case.frequency_hz
-        errors = np.zeros((4, len(self._names)))
-        channel = {"angle": ANGLE, "frequency": SPEED, "power": POWER}[event.signal]
+    def _errors(self, attack: Attack[Spoof], frame: int, channels: int) -> FloatArray:
+        event, hertz, t_s = attack.event, self._case.frequency_hz, frame / self._scenario.rate
+        errors, channel = np.zeros((channels, len(self._names))), _SIGNALS[event.signal]
         errors[channel] = event.bias + event.ramp * attack.age_s(t_s)
         if event.noise:
             random = np.random.default_rng((self._scenario.seed, event.draws or attack.id, frame))

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.plugins.output import printing_to_stderr
 from flcgrid.plugins.seeding import seeded
 from flcgrid.results.record.folder import RunFolder
@@ -22,6 +21,7 @@ from flcgrid.scenario.schema import Scenario
 from flcgrid.sim.agents import UNREAD_FRAMES, AgentGroup
 from flcgrid.sim.control_path import ControlPath
 from flcgrid.sim.endings import Endings
+from flcgrid.sim.grids import grid_of
 from flcgrid.sim.journal import Journal
 from flcgrid.sim.local_service import LocalService
 from flcgrid.sim.recorder import Recorder
@@ -57,9 +57,9 @@ class Testbed:
             for name in (LAUNCHER, *scenario.service_names)
         }
         services[LAUNCHER].event("launch", "starting", **provenance(ONE_PROCESS))
-        grid = ReducedGrid(scenario.case)
+        grid = grid_of(scenario)
         self._plant = SampledPlant(services[PLANT], grid)
-        self._group = group = AgentGroup([services[name] for name in self._names], grid)
+        self._group = group = AgentGroup([services[name] for name in self._names])
         self._path = ControlPath(services, grid, group, self._plant.neighbour_links)
         self._journals = [Journal(scenario, group.arrays, i) for i in range(len(self._names))]
         self._federation: Federation | None = None
@@ -72,7 +72,8 @@ class Testbed:
 
     def run(self, go_on: Callable[[float], bool]) -> None:
         scenario, rate = self._scenario, self._scenario.rate
-        self._services[PLANT].event("start", f"streaming {rate:g} frames/s in one process")
+        message = f"streaming {rate:g} frames/s in one process"
+        self._services[PLANT].event("start", message, notes=self._plant.notes)
         self._recorder.start_counting()
         try:
             for frame in itertools.count():

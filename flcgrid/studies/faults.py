@@ -2,13 +2,12 @@
 
 import math
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, fields
 from functools import partial
 from itertools import batched
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from flcgrid.control.own_controller import is_kernel
 from flcgrid.dynamics.outcome import IN_STEP
@@ -20,7 +19,6 @@ from flcgrid.plugins.names import is_plugin
 from flcgrid.plugins.output import printing_to_stderr
 from flcgrid.plugins.seeding import seeded
 from flcgrid.progress import Progress
-from flcgrid.scenario.choices import machines_in
 from flcgrid.scenario.options import FAULT_START_S, Control, Study, Sweep
 from flcgrid.scenario.targets import items
 from flcgrid.sim.closed_loop import (
@@ -34,9 +32,6 @@ from flcgrid.sim.closed_loop import (
 from flcgrid.sim.loops import Loop, loop_for
 from flcgrid.sim.results import Result
 from flcgrid.workers import cores, in_parallel, on_cluster, one_thread_each
-
-if TYPE_CHECKING:
-    from flcgrid.sim.detailed_loop import DetailedLoop
 
 LONGEST_CLEARING_MS = 1000
 LOOK_BEYOND_MS = 50
@@ -53,21 +48,9 @@ def simulate(study: Study, progress: Progress | None = None) -> Result:
     with _running_plugins(study, model):
         run = loop_for(study)(study, place, model, study.every)
         if trips_alone(study):
-            _trip(cast("DetailedLoop", run), study)
+            run.trip(study)
         run.run(progress)
     return Result.of(run, model_source(study))
-
-
-def _trip(run: "DetailedLoop", study: Study) -> None:
-    case, began_s = run.case, time.process_time()
-    branch = case.branch_index(study.trip) if study.trip else None
-    machines = machines_in(study.trip_generator or "", case, "generator")
-    run.advance(FAULT_START_S)
-    if branch is not None:
-        run.fault = run.trip_line(branch)
-    for machine in machines:
-        run.fault = run.trip_generator(machine)
-    run.solve_cpu_s = time.process_time() - began_s
 
 
 def case_row(run: "Loop") -> dict[str, Any]:

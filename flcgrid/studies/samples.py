@@ -84,8 +84,8 @@ def taught(control: Control, place: tuple[int, str], model: Model) -> Loop:
 
 
 def samples_of(run: Loop, kind: ModelKind) -> FloatArray:
-    """[machine, sample, (inputs..., target)], labelled as `Labeller` does it frame by frame."""
-    rate, seen = run.preset.offline_rate, run.loop.frames
+    """[agent, sample, (inputs..., target)], labelled as `Labeller` does it frame by frame."""
+    rate, seen = run.preset.offline_rate, run.loop.frames[:, run.agent_places]
     frames = np.arange(len(seen))
     instants = frames + frames_ahead(kind, run.realism.delay_s, rate)
     kept, blind = instants <= frames[-1], blind_frames(kind, rate)
@@ -105,7 +105,7 @@ def training_samples(options: Training, model: Model, controller: str = "cpfl") 
     An agent that controls locally goes on asking the centre, so it learns from those states too.
     """
     runs = (taught(control, place, model) for control, place in _controls(options, controller))
-    every = math.ceil(options.unloaded_case.machines.at.size / MOST_MACHINES)
+    every = math.ceil(len(options.agent_places) / MOST_MACHINES)
     samples = [
         samples_of(run, model.card.kind)[:, i % every :: every].copy()
         for i, run in enumerate(runs)

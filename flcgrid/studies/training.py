@@ -18,7 +18,6 @@ from flcgrid.plugins.names import is_plugin
 from flcgrid.plugins.output import printing_to_stderr
 from flcgrid.progress import Progress
 from flcgrid.results.notebook import as_html
-from flcgrid.roster import number_of
 from flcgrid.scenario.choices import own_training
 from flcgrid.scenario.keys import LocalTraining
 from flcgrid.scenario.options import Training
@@ -118,7 +117,9 @@ def learn(
         "learning-rate": recipe.learning_rate,
         "half-life": options.given().get("half_life_rounds", recipe.rounds / HALVINGS),
     }
-    own = {number_of(name): own_training(options.agents, name) for name in options.agents}
+    own = {
+        options.agent_names.index(x) + 1: own_training(options.agents, x) for x in options.agents
+    }
     start = start.updated(layers, scale=recipe.scale or start.card.scale)
     return Trained(*federate(start, samples, recipe.rounds, config, progress, own))
 

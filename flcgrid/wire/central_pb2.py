@@ -24,17 +24,17 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66lcgrid/wire/central.proto\x12\x07\x66lcgrid\">\n\x07PaQuery\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x16\n\tangle_rad\x18\x02 \x01(\x01H\x00\x88\x01\x01\x42\x0c\n\n_angle_rad\"\x81\x01\n\x08PaAnswer\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x1c\n\x0f\x61\x63\x63\x65lerating_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nswitchings\x18\x03 \x01(\r\x12\x14\n\x07held_ms\x18\x04 \x01(\x02H\x01\x88\x01\x01\x42\x12\n\x10_accelerating_puB\n\n\x08_held_ms29\n\x07\x43\x65ntral\x12.\n\x03\x41sk\x12\x10.flcgrid.PaQuery\x1a\x11.flcgrid.PaAnswer(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1a\x66lcgrid/wire/central.proto\x12\x07\x66lcgrid\"\xc0\x02\n\x07PaQuery\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x16\n\tangle_rad\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x1e\n\x11terminal_power_pu\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nvoltage_pu\x18\x04 \x01(\x01H\x02\x88\x01\x01\x12\x1e\n\x11reactive_power_pu\x18\x05 \x01(\x01H\x03\x88\x01\x01\x12\x1d\n\x10storage_power_pu\x18\x06 \x01(\x01H\x04\x88\x01\x01\x12 \n\x13storage_reactive_pu\x18\x07 \x01(\x01H\x05\x88\x01\x01\x42\x0c\n\n_angle_radB\x14\n\x12_terminal_power_puB\r\n\x0b_voltage_puB\x14\n\x12_reactive_power_puB\x13\n\x11_storage_power_puB\x16\n\x14_storage_reactive_pu\"\x81\x01\n\x08PaAnswer\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12\x1c\n\x0f\x61\x63\x63\x65lerating_pu\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nswitchings\x18\x03 \x01(\r\x12\x14\n\x07held_ms\x18\x04 \x01(\x02H\x01\x88\x01\x01\x42\x12\n\x10_accelerating_puB\n\n\x08_held_ms29\n\x07\x43\x65ntral\x12.\n\x03\x41sk\x12\x10.flcgrid.PaQuery\x1a\x11.flcgrid.PaAnswer(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'flcgrid.wire.central_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_PAQUERY']._serialized_start=39
-  _globals['_PAQUERY']._serialized_end=101
-  _globals['_PAANSWER']._serialized_start=104
-  _globals['_PAANSWER']._serialized_end=233
-  _globals['_CENTRAL']._serialized_start=235
-  _globals['_CENTRAL']._serialized_end=292
+  _globals['_PAQUERY']._serialized_start=40
+  _globals['_PAQUERY']._serialized_end=360
+  _globals['_PAANSWER']._serialized_start=363
+  _globals['_PAANSWER']._serialized_end=492
+  _globals['_CENTRAL']._serialized_start=494
+  _globals['_CENTRAL']._serialized_end=551
 # @@protoc_insertion_point(module_scope)

@@ -20,25 +20,66 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class PaQuery(_message.Message):
+    """What the agent measured, as its PmuFrame has it."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     FRAME_FIELD_NUMBER: _builtins.int
     ANGLE_RAD_FIELD_NUMBER: _builtins.int
+    TERMINAL_POWER_PU_FIELD_NUMBER: _builtins.int
+    VOLTAGE_PU_FIELD_NUMBER: _builtins.int
+    REACTIVE_POWER_PU_FIELD_NUMBER: _builtins.int
+    STORAGE_POWER_PU_FIELD_NUMBER: _builtins.int
+    STORAGE_REACTIVE_PU_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     angle_rad: _builtins.float
+    terminal_power_pu: _builtins.float
+    """Only the detailed preset has the rest. If an outside agent leaves out voltage_pu, the centre
+    takes all five from that machine's PMU.
+    """
+    voltage_pu: _builtins.float
+    reactive_power_pu: _builtins.float
+    storage_power_pu: _builtins.float
+    storage_reactive_pu: _builtins.float
     def __init__(
         self,
         *,
         frame: _builtins.int = ...,
         angle_rad: _builtins.float | None = ...,
+        terminal_power_pu: _builtins.float | None = ...,
+        voltage_pu: _builtins.float | None = ...,
+        reactive_power_pu: _builtins.float | None = ...,
+        storage_power_pu: _builtins.float | None = ...,
+        storage_reactive_pu: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad", "angle_rad", b"angle_rad"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "angle_rad", b"angle_rad", "reactive_power_pu", b"reactive_power_pu", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad", "angle_rad", b"angle_rad", "frame", b"frame"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "angle_rad", b"angle_rad", "frame", b"frame", "reactive_power_pu", b"reactive_power_pu", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__angle_rad: _TypeAlias = _typing.Literal["angle_rad"]  # noqa: Y015
     _WhichOneofArgType__angle_rad: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad"]  # noqa: Y015
+    _WhichOneofReturnType__reactive_power_pu: _TypeAlias = _typing.Literal["reactive_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__reactive_power_pu: _TypeAlias = _typing.Literal["_reactive_power_pu", b"_reactive_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__storage_power_pu: _TypeAlias = _typing.Literal["storage_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__storage_power_pu: _TypeAlias = _typing.Literal["_storage_power_pu", b"_storage_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__storage_reactive_pu: _TypeAlias = _typing.Literal["storage_reactive_pu"]  # noqa: Y015
+    _WhichOneofArgType__storage_reactive_pu: _TypeAlias = _typing.Literal["_storage_reactive_pu", b"_storage_reactive_pu"]  # noqa: Y015
+    _WhichOneofReturnType__terminal_power_pu: _TypeAlias = _typing.Literal["terminal_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__terminal_power_pu: _TypeAlias = _typing.Literal["_terminal_power_pu", b"_terminal_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__voltage_pu: _TypeAlias = _typing.Literal["voltage_pu"]  # noqa: Y015
+    _WhichOneofArgType__voltage_pu: _TypeAlias = _typing.Literal["_voltage_pu", b"_voltage_pu"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__angle_rad) -> _WhichOneofReturnType__angle_rad | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reactive_power_pu) -> _WhichOneofReturnType__reactive_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_power_pu) -> _WhichOneofReturnType__storage_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_reactive_pu) -> _WhichOneofReturnType__storage_reactive_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__terminal_power_pu) -> _WhichOneofReturnType__terminal_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__voltage_pu) -> _WhichOneofReturnType__voltage_pu | None: ...
 
 Global___PaQuery: _TypeAlias = PaQuery  # noqa: Y015
 
@@ -52,7 +93,9 @@ class PaAnswer(_message.Message):
     HELD_MS_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     accelerating_pu: _builtins.float
-    """Pa = Pm - Pe at the frame's instant, per unit on the system base."""
+    """Pa = Pm - Pe at the frame's instant, per unit on the system base.
+    With full models Pm is the dispatch, since the centre does not know what a governor adds.
+    """
     switchings: _builtins.int
     """Differs between two frames if the network changed between them."""
     held_ms: _builtins.float

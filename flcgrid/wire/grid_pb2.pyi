@@ -38,10 +38,16 @@ class PmuFrame(_message.Message):
     TERMINAL_POWER_PU_FIELD_NUMBER: _builtins.int
     ACTUATION_DELAY_S_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
+    VOLTAGE_PU_FIELD_NUMBER: _builtins.int
+    REACTIVE_POWER_PU_FIELD_NUMBER: _builtins.int
+    STORAGE_POWER_PU_FIELD_NUMBER: _builtins.int
+    STORAGE_REACTIVE_PU_FIELD_NUMBER: _builtins.int
+    TRIPPED_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     epoch: _builtins.int
     """Rises when an endless run resets a lost grid. History from an earlier epoch is void."""
     angle_rad: _builtins.float
+    """Of the terminal voltage. With classical machines, the rotor's."""
     speed_pu: _builtins.float
     """Deviation from synchronous speed."""
     storage_energy_pu_s: _builtins.float
@@ -50,6 +56,15 @@ class PmuFrame(_message.Message):
     """The machine's electrical power, with the PMU's gain error."""
     actuation_delay_s: _builtins.float
     """For the storage's latest command, the time from sampling until it took effect."""
+    voltage_pu: _builtins.float
+    """Only the detailed preset has the rest. With the angle and the power above, they give the
+    phasors of the terminal's voltage, of the machine's current and of its storage's current.
+    """
+    reactive_power_pu: _builtins.float
+    storage_power_pu: _builtins.float
+    storage_reactive_pu: _builtins.float
+    tripped: _builtins.bool
+    """The machine's breaker is open."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___NeighbourMessage]:
         """From its neighbours: those that have arrived since the last frame that was sent to it."""
@@ -65,31 +80,52 @@ class PmuFrame(_message.Message):
         terminal_power_pu: _builtins.float | None = ...,
         actuation_delay_s: _builtins.float | None = ...,
         messages: _abc.Iterable[Global___NeighbourMessage] | None = ...,
+        voltage_pu: _builtins.float | None = ...,
+        reactive_power_pu: _builtins.float | None = ...,
+        storage_power_pu: _builtins.float | None = ...,
+        storage_reactive_pu: _builtins.float | None = ...,
+        tripped: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_terminal_power_pu", b"_terminal_power_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "terminal_power_pu", b"terminal_power_pu"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_terminal_power_pu", b"_terminal_power_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "messages", b"messages", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "terminal_power_pu", b"terminal_power_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "messages", b"messages", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "tripped", b"tripped", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__actuation_delay_s: _TypeAlias = _typing.Literal["actuation_delay_s"]  # noqa: Y015
     _WhichOneofArgType__actuation_delay_s: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s"]  # noqa: Y015
     _WhichOneofReturnType__angle_rad: _TypeAlias = _typing.Literal["angle_rad"]  # noqa: Y015
     _WhichOneofArgType__angle_rad: _TypeAlias = _typing.Literal["_angle_rad", b"_angle_rad"]  # noqa: Y015
+    _WhichOneofReturnType__reactive_power_pu: _TypeAlias = _typing.Literal["reactive_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__reactive_power_pu: _TypeAlias = _typing.Literal["_reactive_power_pu", b"_reactive_power_pu"]  # noqa: Y015
     _WhichOneofReturnType__speed_pu: _TypeAlias = _typing.Literal["speed_pu"]  # noqa: Y015
     _WhichOneofArgType__speed_pu: _TypeAlias = _typing.Literal["_speed_pu", b"_speed_pu"]  # noqa: Y015
     _WhichOneofReturnType__storage_energy_pu_s: _TypeAlias = _typing.Literal["storage_energy_pu_s"]  # noqa: Y015
     _WhichOneofArgType__storage_energy_pu_s: _TypeAlias = _typing.Literal["_storage_energy_pu_s", b"_storage_energy_pu_s"]  # noqa: Y015
+    _WhichOneofReturnType__storage_power_pu: _TypeAlias = _typing.Literal["storage_power_pu"]  # noqa: Y015
+    _WhichOneofArgType__storage_power_pu: _TypeAlias = _typing.Literal["_storage_power_pu", b"_storage_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__storage_reactive_pu: _TypeAlias = _typing.Literal["storage_reactive_pu"]  # noqa: Y015
+    _WhichOneofArgType__storage_reactive_pu: _TypeAlias = _typing.Literal["_storage_reactive_pu", b"_storage_reactive_pu"]  # noqa: Y015
     _WhichOneofReturnType__terminal_power_pu: _TypeAlias = _typing.Literal["terminal_power_pu"]  # noqa: Y015
     _WhichOneofArgType__terminal_power_pu: _TypeAlias = _typing.Literal["_terminal_power_pu", b"_terminal_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__voltage_pu: _TypeAlias = _typing.Literal["voltage_pu"]  # noqa: Y015
+    _WhichOneofArgType__voltage_pu: _TypeAlias = _typing.Literal["_voltage_pu", b"_voltage_pu"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__actuation_delay_s) -> _WhichOneofReturnType__actuation_delay_s | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__angle_rad) -> _WhichOneofReturnType__angle_rad | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reactive_power_pu) -> _WhichOneofReturnType__reactive_power_pu | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__speed_pu) -> _WhichOneofReturnType__speed_pu | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_energy_pu_s) -> _WhichOneofReturnType__storage_energy_pu_s | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_power_pu) -> _WhichOneofReturnType__storage_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_reactive_pu) -> _WhichOneofReturnType__storage_reactive_pu | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__terminal_power_pu) -> _WhichOneofReturnType__terminal_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__voltage_pu) -> _WhichOneofReturnType__voltage_pu | None: ...
 
 Global___PmuFrame: _TypeAlias = PmuFrame  # noqa: Y015
 
@@ -172,14 +208,42 @@ class Breakers(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class Shed(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        BUS_FIELD_NUMBER: _builtins.int
+        SHARE_FIELD_NUMBER: _builtins.int
+        bus: _builtins.int
+        share: _builtins.float
+        """Of its load at rest."""
+        def __init__(
+            self,
+            *,
+            bus: _builtins.int = ...,
+            share: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["bus", b"bus", "share", b"share"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FRAME_FIELD_NUMBER: _builtins.int
     SWITCHINGS_FIELD_NUMBER: _builtins.int
     FAULTS_FIELD_NUMBER: _builtins.int
     OPEN_BRANCHES_FIELD_NUMBER: _builtins.int
     LOADS_FIELD_NUMBER: _builtins.int
+    TRIPPED_FIELD_NUMBER: _builtins.int
+    SHED_FIELD_NUMBER: _builtins.int
+    PHASORS_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     switchings: _builtins.int
     """Rises with every change to the network."""
+    phasors: _builtins.bytes
+    """The PMUs of the machines that have no agent or an outside one, in the machines' order. Each has
+    the six readings of a PaQuery, in its order, as little-endian doubles.
+    """
     @_builtins.property
     def faults(self) -> _containers.RepeatedCompositeFieldContainer[Global___Breakers.Fault]: ...
     @_builtins.property
@@ -190,6 +254,12 @@ class Breakers(_message.Message):
     def loads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Breakers.Load]:
         """Loads that have been switched in."""
 
+    @_builtins.property
+    def tripped(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Only the detailed preset has the rest. Positions in the case's list of machines."""
+
+    @_builtins.property
+    def shed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Breakers.Shed]: ...
     def __init__(
         self,
         *,
@@ -198,10 +268,13 @@ class Breakers(_message.Message):
         faults: _abc.Iterable[Global___Breakers.Fault] | None = ...,
         open_branches: _abc.Iterable[_builtins.int] | None = ...,
         loads: _abc.Iterable[Global___Breakers.Load] | None = ...,
+        tripped: _abc.Iterable[_builtins.int] | None = ...,
+        shed: _abc.Iterable[Global___Breakers.Shed] | None = ...,
+        phasors: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "frame", b"frame", "loads", b"loads", "open_branches", b"open_branches", "switchings", b"switchings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "frame", b"frame", "loads", b"loads", "open_branches", b"open_branches", "phasors", b"phasors", "shed", b"shed", "switchings", b"switchings", "tripped", b"tripped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -331,10 +404,13 @@ class Command(_message.Message):
     POWER_PU_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     MESSAGES_FIELD_NUMBER: _builtins.int
+    REACTIVE_PU_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     power_pu: _builtins.float
     """Positive discharges the storage into the bus."""
     source: Global___Command.Source.ValueType
+    reactive_pu: _builtins.float
+    """Positive raises the voltage. Only the storage of the detailed preset gives any."""
     @_builtins.property
     def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___NeighbourMessage]:
         """For its neighbours."""
@@ -346,10 +422,11 @@ class Command(_message.Message):
         power_pu: _builtins.float | None = ...,
         source: Global___Command.Source.ValueType = ...,
         messages: _abc.Iterable[Global___NeighbourMessage] | None = ...,
+        reactive_pu: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu", "power_pu", b"power_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu", "frame", b"frame", "messages", b"messages", "power_pu", b"power_pu", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu", "frame", b"frame", "messages", b"messages", "power_pu", b"power_pu", "reactive_pu", b"reactive_pu", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__power_pu: _TypeAlias = _typing.Literal["power_pu"]  # noqa: Y015
     _WhichOneofArgType__power_pu: _TypeAlias = _typing.Literal["_power_pu", b"_power_pu"]  # noqa: Y015

@@ -22,7 +22,7 @@ MOST_MARKS = 100
 SHOWN_OUTAGES = 2
 FLASH_S = 2.0  # a fault is shown for longer than it lasts
 RATE_OVER_S = 2.0
-_MARKED = ("fault", "action", "effect", "exit", "lost")
+_MARKED = ("fault", "trip", "disconnected", "action", "effect", "exit", "lost")
 
 
 class Board:
@@ -35,6 +35,7 @@ class Board:
         self._marks: deque[Event] = deque(maxlen=MOST_MARKS)
         self._rounds: deque[Event] = deque(maxlen=MOST_MARKS)
         self._open_lines: set[str] = set()
+        self._tripped: set[str] = set()
         self._lost: str | None = None
         self._counted: dict[str, tuple[str, float, dict[str, int]]] = {}  # life, time, bytes
         self._rates: dict[str, dict[str, float]] = {}
@@ -72,14 +73,18 @@ class Board:
     def event(self, event: Event) -> None:
         with self._lock:
             match event:
-                case {"kind": "clear", "trip": str(line)}:
+                case {"kind": "clear" | "trip", "trip": str(line)}:
                     self._open_lines.add(line)
+                case {"kind": "trip", "generator": str(name)}:
+                    self._tripped.add(name)
+                case {"kind": "disconnected", "generators": list(names)}:
+                    self._tripped.update(map(str, names))
                 case {"kind": "reclose", "trip": str(line)}:
                     self._open_lines.discard(line)
                 case {"kind": "lost"}:
                     self._lost = event["verdict"]
                 case {"kind": "reset"}:
-                    self._lost, self._open_lines = None, set()
+                    self._lost, self._open_lines, self._tripped = None, set(), set()
                 case {"kind": "switch"}:
                     self._switches.append(event)
                 case {"kind": "round"}:
@@ -109,6 +114,7 @@ class Board:
                 "t_s": t_s,
                 "lost": self._lost,
                 "open_lines": sorted(self._open_lines),
+                "tripped": sorted(self._tripped),
                 "faults": [
                     {"bus": each["bus"], "trip": each["trip"]}
                     for each in marks

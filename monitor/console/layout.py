@@ -34,11 +34,12 @@ def positions(case: Case) -> FloatArray:
 def layout(scenario: Scenario) -> dict[str, Any]:
     case, lone = scenario.case, bridges(scenario.case)
     points = positions(case).round(4).tolist()
-    recurring = scenario.recurring
+    recurring, attended = scenario.recurring, set(scenario.agent_places)
     return {
         "grid": case.name,
         "preset": scenario.preset,
         "hertz": case.frequency_hz if PRESETS[scenario.preset].angle_in_radians else None,
+        "full_models": PRESETS[scenario.preset].full_models,
         "rate": scenario.rate,
         "lockstep": scenario.lockstep,
         "learning": scenario.learning.enabled,
@@ -60,6 +61,11 @@ def layout(scenario: Scenario) -> dict[str, Any]:
                 "at": points[case.buses.size + i],
                 "local": scenario.local_controller(agent),
             }
-            for i, agent in enumerate(scenario.agent_names)
+            for i, agent in zip(scenario.agent_places, scenario.agent_names, strict=True)
+        ],
+        "without_agent": [
+            {"name": name, "bus": int(case.machines.at[i]), "at": points[case.buses.size + i]}
+            for i, name in enumerate(case.machines.names)
+            if i not in attended
         ],
     }

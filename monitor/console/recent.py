@@ -16,6 +16,7 @@ _OF_PLANT = {
     "speed": "omega_pu",
     "angle": "delta_rad",
     "storage": "storage_pu",
+    "voltage": "voltage_pu",
     "charge": "charge",
     "true": "pa_true_pu",
     "latency": "latency_ms",
@@ -46,6 +47,7 @@ class Recent:
             stale = np.arange(max(self._end, end - len(self._ring)), end) + _AHEAD
             self._ring[stale % len(self._ring)], self._end = np.nan, end
             values = np.stack([rows[name] for name in _OF_PLANT.values()], axis=-1)
+            values[..., SIGNALS.index("voltage")] -= 1  # so that a sag is the peak that is kept
             self._merge(self._ring[:, :, : len(_OF_PLANT)], rows["frame"][:, 0], values)
 
     def add_agent(self, machine: int, rows: Rows) -> None:

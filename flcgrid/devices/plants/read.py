@@ -21,7 +21,7 @@ from flcgrid.network.files.machine_table import read_table
 from flcgrid.network.files.network import Network, read_network
 from flcgrid.network.files.read import BUILT_IN, read_case, stamp, text_of
 from flcgrid.network.powerflow import power_flow
-from flcgrid.plugins.load import load
+from flcgrid.plugins.load import load, may_load
 
 IEEE39_MVA = {39: 10_000, 31: 700, 32: 800, 33: 800, 34: 600, 35: 800, 36: 700, 37: 700}
 IEEE39_MVA |= {38: 1000, 30: 1000}
@@ -29,7 +29,7 @@ _UNKNOWN = Dynamics(1.0, 1.0, 0.0)  # until `with_units` takes the figures from 
 
 
 def read_detailed(
-    case: str | Path = BUILT_IN,
+    case: Case | str | Path = BUILT_IN,
     machines: str | Path | None = None,
     typical: bool = False,
     frequency_hz: float | None = None,
@@ -41,13 +41,16 @@ def read_detailed(
     `leave_out` names models whose records are skipped. `models` are the user's own, each as a
     `Model` or as `module:name`. One of them replaces a built-in model of its name.
     """
+    if isinstance(case, Case):
+        return case
     skipped = {
         x.strip().upper() for x in ([leave_out] if isinstance(leave_out, str) else leave_out)
     }
-    own = {x.name.upper(): x for x in map(_own, [models] if isinstance(models, str) else models)}
+    named = [models] if isinstance(models, str) else list(models)
+    own = {x.name.upper(): x for x in map(_own, named)} if may_load() or not named else None
     if str(case).strip().lower() == BUILT_IN:
         read_case(case, machines, typical, frequency_hz)  # which refuses what goes with a file
-        if skipped or own:
+        if skipped or named:
             raise InputError(
                 "leave_out and models go with a .dyr file. write_psse makes IEEE 39's."
             )

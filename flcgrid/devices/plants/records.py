@@ -28,9 +28,14 @@ def device_of(model: Model, words: list[str]) -> Device:
 
 
 def read_devices(
-    text: str, network: Network, leave_out: Collection[str], own: Mapping[str, Model]
+    text: str, network: Network, leave_out: Collection[str], own: Mapping[str, Model] | None
 ) -> dict[int, tuple[Device, ...]]:
-    """Those of each running generator that has a machine or a converter, by its position."""
+    """Those of each running generator that has a machine or a converter, by its position.
+
+    `own` is None if the user's models may not be loaded, as when a run is only read. Any unknown
+    model is then taken for one of those, and its generator keeps its place without it.
+    """
+    unread: set[int] = set()
     found = defaultdict[int, dict[Kind, Device]](dict)
     finder, unknown, left_out = GeneratorFinder(network), Counter[str](), Counter[str]()
     for line, words in records(text):
@@ -41,11 +46,14 @@ def read_devices(
             if name in leave_out or name in ANDES_EVENTS:
                 left_out[name] += 1
                 network.other_models.setdefault((words[0], "".join(words[2:3])), []).append(name)
-            elif words[1] not in own and words[1] not in model_families():
+            elif own is not None and words[1] not in own and words[1] not in model_families():
                 unknown[name] += 1
             elif (i := finder.find(words)) is not None and network.generators[i].running:
-                device = device_of(own.get(name) or built_in(name), words[3:])
-                _add(found[i], device, described(network.generators[i]))
+                if own is None and name not in model_families():
+                    unread.add(i)
+                else:
+                    device = device_of((own or {}).get(name) or built_in(name), words[3:])
+                    _add(found[i], device, described(network.generators[i]))
     if unknown:
         raise InputError(
             f"flcgrid has no model {some_of(f'{x} ({n})' for x, n in unknown.items())}. To run "
@@ -64,7 +72,9 @@ def read_devices(
     ]
     if idle:
         network.notes.append(f"With nothing to act on, and so left out: {some_of(idle)}.")
-    return {i: tuple(devices.values()) for i, devices in sorted(found.items()) if devices}
+    return {
+        i: tuple(found[i].values()) for i in sorted({*found, *unread}) if found[i] or i in unread
+    }
 
 
 def _add(devices: dict[Kind, Device], device: Device, where: str) -> None:

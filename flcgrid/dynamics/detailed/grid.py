@@ -16,9 +16,8 @@ from flcgrid.devices.model import KINDS, Model
 from flcgrid.devices.signals import SIGNALS
 from flcgrid.devices.zip_load import IMPEDANCE, ZIP_LOAD, LoadShares
 from flcgrid.dynamics.detailed.equations import System, evaluate
-from flcgrid.dynamics.detailed.network import Factored, Network, operating_point
+from flcgrid.dynamics.detailed.network import Dispatch, Factored, Network, operating_point
 from flcgrid.dynamics.detailed.start import MovedLimit, Started, start_unit
-from flcgrid.dynamics.reduction import LEAST_SIZE
 from flcgrid.errors import InputError, at, some_of
 from flcgrid.network.case import Case, Unit
 from flcgrid.network.topology import Topology
@@ -54,8 +53,7 @@ class DetailedGrid:
             raise InputError(f"{case.name} has no full models. Read it with read_detailed.")
         self.case, self.rest = case, operating_point(case)
         rest, names = self.rest, case.machines.names
-        kinds = ({each.model.kind for each in unit.devices} for unit in case.units)
-        self.synchronous = np.array(["machine" in each for each in kinds])
+        self.synchronous = case.machines.synchronous
         if not self.synchronous.any():
             raise InputError(
                 f"{case.name} has no synchronous machine for its converters to follow."
@@ -65,10 +63,8 @@ class DetailedGrid:
         # The units are the machines, then their storage, then loads. These are their buses.
         self.terminals = np.r_[rest.terminals, rest.terminals[self.agents], loaded]
         self.first_load = len(names) + self.agents.size
-        power_pu = (rest.voltage_pu[rest.terminals] * rest.current_pu.conj()).real
-        self.mechanical_pu: FloatArray = power_pu  # the dispatch
-        # What storage is a share of. It is the dispatch, unless the machine runs idle.
-        self.size_pu: FloatArray = np.maximum(abs(power_pu), LEAST_SIZE * case.machines.rating_pu)
+        self.dispatch = Dispatch.of(case)
+        self.mechanical_pu, self.size_pu = self.dispatch.mechanical_pu, self.dispatch.size_pu
 
         shares = *loads.current, *loads.power
         others = [BUS_STORAGE(1.0, LAG_S)] * self.agents.size

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from scipy.sparse.linalg import SuperLU, splu
 
 from flcgrid.arrays import BoolArray, ComplexArray, FloatArray, IntArray
 from flcgrid.dynamics.detailed.solver import Solver, solver_of
+from flcgrid.dynamics.reduction import LEAST_SIZE
 from flcgrid.errors import RunError
 from flcgrid.network.case import Branches, Case
 from flcgrid.network.powerflow import power_flow
@@ -54,6 +56,23 @@ def operating_point(case: Case) -> OperatingPoint:
         np.r_[flow.load_pu, none],
         current,
     )
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """What is known of each machine at its terminal, at rest. It is a `GridAtRest`."""
+
+    case: Case
+    mechanical_pu: FloatArray
+    size_pu: FloatArray  # what storage is a share of: the dispatch, unless the machine runs idle
+    rest_angle_rad: FloatArray  # of the terminal's voltage
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        rest = operating_point(case)
+        power_pu = (rest.voltage_pu[rest.terminals] * rest.current_pu.conj()).real
+        size_pu = np.maximum(abs(power_pu), LEAST_SIZE * case.machines.rating_pu)
+        return cls(case, power_pu, size_pu, rest.angle_rad[rest.terminals])
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from flcgrid.dynamics.detailed.integrator import RATES, STATE, STEP_S, stepper_o
 from flcgrid.dynamics.detailed.relays import Protection, Relays
 from flcgrid.dynamics.outcome import LEFT_ON_S, Outcome, frequency_of, left_on
 from flcgrid.dynamics.parameters import filter_window_s, pmu_parameters
-from flcgrid.dynamics.plant import NO_COMMANDS, Fault, Measured, Plant
+from flcgrid.dynamics.plant import NO_COMMANDS, Disconnected, Fault, Measured, Plant
 from flcgrid.dynamics.presets import OFF_FREQUENCY_S, PRESETS, Preset
 from flcgrid.dynamics.realism import IDEAL, Realism
 from flcgrid.dynamics.swing import SAME_S
 from flcgrid.errors import InputError, RunError
 from flcgrid.jit import typed_once
-from flcgrid.network.topology import Topology, splits
+from flcgrid.network.topology import Topology
 
 DETAILED = PRESETS["detailed"]
 FILTER_STEPS = 8  # at least, in the window of a PMU's filter
@@ -156,20 +156,11 @@ class DetailedPlant(Plant):
 
     def trip_line(self, branch: int) -> Fault:
         """Open it now, and for good. Returns the disturbance, for `settling_s`."""
-        opened = self.topology.open_branches | {range(self.case.branches.start.size)[branch]}
-        trip = self._trip(self.case.branches.start[branch], branch)
-        self._holding_open.append(trip)
-        self._become(replace(self.topology, open_branches=opened))
-        if splits(self.case, opened):
-            self._lose("islanded", self.t_s)
-        return trip
+        return self._trip_now(range(self.case.branches.start.size)[branch], ())
 
     def trip_generator(self, machine: int) -> Fault:
         """Likewise. Its states stand still from now on, and its storage stays on the bus."""
-        tripped = self.topology.tripped | {range(self.command_pu.size)[machine]}
-        trip = self._trip(self.case.machines.at[machine], None)
-        self._become(replace(self.topology, tripped=tripped))
-        return trip
+        return self._trip_now(None, [range(self.command_pu.size)[machine]])
 
     def set_voltage_reference(self, machine: int, reference_pu: float) -> None:
         """That of its exciter, until the next reset."""
@@ -207,8 +198,8 @@ class DetailedPlant(Plant):
     def _truth_at(self, t_s: float, idle: bool) -> FloatArray:
         """Before the next switching or command. A copy is stepped, so the run keeps its steps."""
         stepper, system, watch = map(_copied, (self._stepper, self._system, self._watch))
-        plant = stepper, system, self._factored.solver, watch, self._commands_pu
-        _advance_through(*plant, NO_COMMANDS, (self.t_s, t_s, idle))
+        plant = self._stepped._replace(stepper=stepper, system=system, watch=watch)
+        _advance_through(plant, NO_COMMANDS, (self.t_s, t_s, idle))
         return self._measured(system, watch, 0).truth
 
     def _mean_ordered_pu(self) -> FloatArray:
@@ -300,18 +291,22 @@ class DetailedPlant(Plant):
         )
         self._connect(Topology())
 
-    def _trip(self, bus: int, branch: int | None) -> Fault:
-        self._end_disturbance()
-        trip = Fault(int(bus), branch, self.t_s, self.t_s, reactance_pu=math.inf)
-        self._watched, self._has_cleared = self._watched or trip, True
+    def _trip_now(self, branch: int | None, machines: Collection[int]) -> Fault:
+        self._switch("trip", trip := Fault.trip(self.case, self.t_s, branch, machines))
         return trip
 
     def _become(self, topology: Topology) -> None:
         """Converters stop in an island that has no synchronous machine."""
         dead = ~self.grid.network.factored(topology).live[self.grid.rest.terminals]
-        topology = replace(topology, tripped=topology.tripped | {*np.flatnonzero(dead).tolist()})
+        if stopped := frozenset(np.flatnonzero(dead).tolist()) - topology.tripped:
+            self.happenings.append(Disconnected(self.t_s, stopped, 0.0))
+            topology = replace(topology, tripped=topology.tripped | stopped)
         super()._become(topology)
         self._connect(topology)
+
+    def _shed_mw(self, topology: Topology) -> float:
+        load_pu = self.grid.rest.load_pu.real
+        return self.case.base_mva * float(sum(share * load_pu[bus] for bus, share in topology.shed))
 
     def _connect(self, topology: Topology) -> None:
         grid, units, size = self.grid, self._system.units, self.grid.size_pu.size
@@ -334,6 +329,9 @@ class DetailedPlant(Plant):
         island, inertia_s = network.island[grid.rest.terminals], self.case.machines.inertia_s
         main = island == np.bincount(island, inertia_s * online[:size]).argmax()
         self._watch.machines[stepping.INERTIA] = inertia_s * (online[:size] & main)
+        self._stepped = stepping.Stepped(
+            self._stepper, self._system, network.solver, self._watch, self._commands_pu
+        )
         self._evaluate()
 
     def _evaluate(self) -> None:
@@ -351,19 +349,23 @@ class DetailedPlant(Plant):
         ):
             self._step(t_s if t_s < to_s - SAME_S else to_s, idle)
             after = self._protection.sample(t_s, self.signals, self._factored.island, self.topology)
-            if after is not self.topology:
+            if after is not (before := self.topology):
+                shed_mw = self._shed_mw(after) - self._shed_mw(before)
+                self.happenings.append(Disconnected(t_s, after.tripped - before.tripped, shed_mw))
                 self._become(after)
         if to_s > self.t_s:
             self._step(to_s, idle)
 
     def _step(self, to_s: float, idle: bool) -> None:
-        plant = self._stepper, self._system, self._factored.solver, self._watch, self._commands_pu
-        count = _advance_through(*plant, self._arrivals, (self.t_s, to_s, idle))
+        count = _advance_through(self._stepped, self._arrivals, (self.t_s, to_s, idle))
         self._arrivals, self.t_s = self._arrivals[count:], to_s
+        self._judge()
+
+    def _judge(self) -> None:
         mean, _, _, _, off_s, out_of_step_s, _ = self._watch.grid.tolist()
         if not math.isfinite(mean):
             raise RunError(
-                f"the solver failed before {to_s:.3f} s: a state or a command is not finite."
+                f"the solver failed before {self.t_s:.3f} s: a state or a command is not finite."
             )
         if off_s < out_of_step_s:
             self._lose("off-frequency", off_s)

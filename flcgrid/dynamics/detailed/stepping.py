@@ -7,7 +7,20 @@ import numpy as np
 
 from flcgrid.arrays import FloatArray, IntArray
 from flcgrid.devices.elementary import normal_pair
-from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, SPEED, History, Pmus, next_row, read_pmus
+from flcgrid.devices.pmu import (
+    ANGLE,
+    ENERGY,
+    POWER,
+    REACTIVE,
+    SPEED,
+    STORAGE_POWER,
+    STORAGE_REACTIVE,
+    VOLTAGE,
+    History,
+    Pmus,
+    next_row,
+    read_pmus,
+)
 from flcgrid.dynamics.detailed.equations import System, evaluate
 from flcgrid.dynamics.detailed.integrator import RATES, STATE, Stepper, step
 from flcgrid.dynamics.detailed.solver import Solver
@@ -15,8 +28,6 @@ from flcgrid.dynamics.swing import SAME_S
 from flcgrid.errors import InputError
 from flcgrid.jit import kernel
 
-# The rows of a reading that follow those of `flcgrid.devices.pmu`.
-VOLTAGE, REACTIVE, STORAGE_POWER, STORAGE_REACTIVE = range(4, 8)
 READINGS, TRUTHS = 8, 7
 
 # The rows of `Watch.machines`. INERTIA is 0 for one that has no part in the verdict.
@@ -38,6 +49,16 @@ class Watch(NamedTuple):
     off_frequency_pu: float
     off_frequency_s: float
     widest_rad: float
+
+
+class Stepped(NamedTuple):
+    """All that a step of the plant reads and changes."""
+
+    stepper: Stepper
+    system: System
+    solver: Solver
+    watch: Watch
+    commands_pu: FloatArray  # [Pu or Qu, machine]
 
 
 def as_readings(given: FloatArray, machines: int) -> FloatArray:
@@ -149,43 +170,43 @@ def _order(system: System, watch: Watch, commands_pu: FloatArray, idle: bool) ->
     return changed
 
 
+def _advance(plant: Stepped, t_s: float, to_s: float, idle: bool) -> None:
+    """Under the present commands. Once a state is not finite it stops, with a mean speed of NaN."""
+    stepper, system, solver, watch, commands_pu = plant
+    if to_s > t_s and _order(system, watch, commands_pu, idle):
+        evaluate(system, solver, stepper.rows[STATE], stepper.rows[RATES])
+    while t_s < to_s and math.isfinite(watch.grid[MEAN]):
+        h, solved = step(stepper, system, solver, to_s - t_s)
+        t_s = t_s + h if t_s + h < to_s - SAME_S else to_s
+        watch.grid[UNSOLVED_S] += 0.0 if solved else h
+        _watch_machines(system, watch, t_s, h)
+        _watch_storage(system, watch, t_s)
+        if watch.history.t_s.size:
+            _terminals(system, watch, watch.history.values[next_row(watch.history, t_s)])
+
+
+advance = kernel(_advance, forceinline=False)
+
+
 @kernel
-def advance_through(
-    stepper: Stepper,
-    system: System,
-    solver: Solver,
-    watch: Watch,
-    commands_pu: FloatArray,
-    arrivals: FloatArray,
-    span: tuple[float, float, bool],
-) -> int:
+def advance_through(plant: Stepped, arrivals: FloatArray, span: tuple[float, float, bool]) -> int:
     """Over a span (from, to, whether storage idles). Returns how many commands took effect.
 
-    `commands_pu` is [Pu or Qu, machine]. `arrivals` are as `Plant.advance` takes and leaves them.
-    It stops early, with a mean speed of NaN, once a state is not finite.
+    `arrivals` are as `Plant.advance` takes and leaves them.
     """
     (t_s, to_s, idle), count = span, 0
     while True:
         arrives = count < len(arrivals) and arrivals[count, 0] <= to_s
         next_s = max(arrivals[count, 0], t_s) if arrives else to_s
-        if next_s > t_s and _order(system, watch, commands_pu, idle):
-            evaluate(system, solver, stepper.rows[STATE], stepper.rows[RATES])
-        while t_s < next_s:
-            h, solved = step(stepper, system, solver, next_s - t_s)
-            t_s = t_s + h if t_s + h < next_s - SAME_S else next_s
-            watch.grid[UNSOLVED_S] += 0.0 if solved else h
-            _watch_machines(system, watch, t_s, h)
-            if not math.isfinite(watch.grid[MEAN]):
-                return count
-            _watch_storage(system, watch, t_s)
-            if watch.history.t_s.size:
-                _terminals(system, watch, watch.history.values[next_row(watch.history, t_s)])
+        if next_s > t_s:
+            advance(plant, t_s, next_s, idle)
+            t_s = next_s
         if not arrives:
             return count
-        if not 0 <= arrivals[count, 1] < watch.storage.size:
+        if not 0 <= arrivals[count, 1] < plant.watch.storage.size:
             raise IndexError("a command is for a machine that the grid does not have")
         machine = int(arrivals[count, 1])
         for column in range(2, arrivals.shape[1]):
-            commands_pu[column - 2, machine] = arrivals[count, column]
-        arrivals[count, 0], arrivals[count, 2] = t_s, watch.machines[IMPULSE, machine]
+            plant.commands_pu[column - 2, machine] = arrivals[count, column]
+        arrivals[count, 0], arrivals[count, 2] = t_s, plant.watch.machines[IMPULSE, machine]
         count += 1

@@ -12,10 +12,10 @@ from flcgrid.scenario.schema import Scenario
 def joining_file(
     scenario: Scenario, agent: str, addresses: Addresses, keys: Path, path: Path
 ) -> None:
-    from flcgrid.dynamics.reduction import ReducedGrid
-    from flcgrid.sim.agents import machines_of  # loads numba
+    from flcgrid.control.washout import WASHOUT  # loads numba
+    from flcgrid.scenario.known import machines_of
 
-    machine = machines_of(scenario, ReducedGrid(scenario.case))[scenario.agent_names.index(agent)]
+    machine = machines_of(scenario)[agent]
     known = "inertia_s", "damping_pu", "mechanical_pu", "rest_angle_rad", "alpha", "beta"
     own = load_keys(keys, agent)
     content = {
@@ -24,7 +24,10 @@ def joining_file(
         "central": addresses.central,
         "rate": scenario.rate,
         "deadline_s": scenario.control.deadline_s,
-        "machine": {name: getattr(machine, name) for name in known},
+        "machine": {name: getattr(machine, name) for name in (*known, "angle_rate")},
+        "washout": None
+        if machine.on_rotor
+        else WASHOUT._asdict() | {"rating_pu": machine.rating_pu},
         "keys": own and asdict(own),
     }
     write_secret(path, json.dumps(content, indent=2))

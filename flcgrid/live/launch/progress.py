@@ -9,7 +9,7 @@ from rich.console import Console
 from flcgrid.results.record.events import Event
 from flcgrid.scenario.schema import Scenario
 
-_STYLES = {"fault": "yellow"} | dict.fromkeys(
+_STYLES = dict.fromkeys(("fault", "trip", "disconnected"), "yellow") | dict.fromkeys(
     ("action", "effect", "exit", "lost", "fallback"), "bold red"
 )
 

@@ -1,6 +1,7 @@
 """The frames of IEEE C37.118.2-2011, for one stream that holds every machine's PMU."""
 
 import binascii
+import cmath
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -21,16 +22,21 @@ _NAME_BYTES = 16
 _TIME_NOT_RELIABLE = 0xF << 24  # the time quality code, in the top byte of FRACSEC
 _NOT_SYNCHRONISED = 1 << 13 | 0b111 << 6  # in STAT: sync lost, and a time error of unknown size
 _FLOATS_AND_POLAR = 0b1111
-_CHANNELS = ("E", "P", "STORAGE_ENERGY")  # one phasor, then two analog values
+
+
+class Channels(NamedTuple):
+    """The names of what each PMU gives. Phasors come in this order, voltages first."""
+
+    voltages: tuple[str, ...]
+    currents: tuple[str, ...]
+    analogs: tuple[str, ...]
 
 
 class Measurement(NamedTuple):
-    magnitude_pu: float
-    angle_rad: float
+    phasors_pu: tuple[complex, ...]
     frequency_hz: float
     rocof_hz_s: float
-    power_pu: float
-    storage_energy_pu_s: float
+    analogs: tuple[float, ...]
 
 
 class Stamp(NamedTuple):
@@ -74,18 +80,20 @@ def header(title: str, names: list[str]) -> bytes:
     return "\n".join(lines).encode("ascii", "replace")[:_LONGEST_BODY]
 
 
-def configuration(names: list[str], nominal_hz: float, rate: int) -> bytes:
+def configuration(names: list[str], channels: Channels, nominal_hz: float, rate: int) -> bytes:
     """The body of CFG-1 and of CFG-2, for `rate` frames a second."""
 
     def padded(text: str) -> bytes:
         return text.encode("ascii").ljust(_NAME_BYTES)
 
+    voltages, currents, analogs = map(len, channels)
+    # A unit's first byte tells a current from a voltage. Floating-point values need no scale.
+    units = [1] * voltages + [1 << 24 | 1] * currents + [1] * analogs
     blocks = (
         padded(station)
-        + struct.pack(">5H", code, _FLOATS_AND_POLAR, 1, 2, 0)
-        + b"".join(map(padded, _CHANNELS))
-        # Units, which floating-point values do not need, then FNOM and CFGCNT.
-        + struct.pack(">3I2H", 1, 1, 1, nominal_hz == 50, 0)
+        + struct.pack(">5H", code, _FLOATS_AND_POLAR, voltages + currents, analogs, 0)
+        + b"".join(padded(name) for kind in channels for name in kind)
+        + struct.pack(f">{len(units)}I2H", *units, nominal_hz == 50, 0)  # then FNOM and CFGCNT
         for code, station in enumerate(station_names(names), STREAM_ID + 1)
     )
     return struct.pack(">IH", TIME_BASE, len(names)) + b"".join(blocks) + struct.pack(">h", rate)
@@ -93,9 +101,14 @@ def configuration(names: list[str], nominal_hz: float, rate: int) -> bytes:
 
 def data(measurements: Iterable[Measurement], locked: bool) -> bytes:
     """A data frame's body. A value too large for 32 bits, as a spoofed one may be, is infinite."""
-    values, status = np.array(list(measurements)), 0 if locked else _NOT_SYNCHRONISED
+    status = 0 if locked else _NOT_SYNCHRONISED
+    values = np.array(
+        [
+            (*(part for x in phasors for part in cmath.polar(x)), hertz, rocof, *analogs)
+            for phasors, hertz, rocof, analogs in measurements
+        ]
+    )
     with np.errstate(all="ignore"):
-        values[:, 1] = np.angle(np.exp(1j * values[:, 1]))
         return b"".join(status.to_bytes(2) + row.tobytes() for row in values.astype(">f4"))
 
 

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 
 from flcgrid import roster
 from flcgrid.live.links import sockets
-from flcgrid.live.links.validator import MessageValidator
+from flcgrid.live.links.validator import FRAME_BYTES, MessageValidator
 from flcgrid.wire.grid_pb2 import Hello, ToPlant
 
 IDLE_S = 0.05  # an agent greets the plant this often while no frame comes
@@ -59,14 +59,19 @@ class PeerEnd[M: Message]:
     """An agent's end, which receives `PmuFrame`, or the centre's, which receives `Breakers`."""
 
     def __init__(
-        self, address: str, validator: MessageValidator, incoming: type[M], immediate: bool = True
+        self,
+        address: str,
+        validator: MessageValidator,
+        incoming: type[M],
+        immediate: bool = True,
+        most: int = FRAME_BYTES,
     ) -> None:
-        """Unless `immediate`, messages wait for a plant that is not there."""
+        """Unless `immediate`, messages wait for a plant that is not there. `most` is in bytes."""
         route = f"{validator.name}/{secrets.token_hex(8)}".encode()
         self._socket = sockets.connect(
             zmq.DEALER, address, validator, roster.PLANT, routing_id=route, immediate=immediate
         )
-        self._validator, self._incoming = validator, incoming
+        self._validator, self._incoming, self._most = validator, incoming, most
 
     def hello(self, run_id: str, ready: bool = True) -> None:
         self.send(ToPlant(hello=Hello(run_id=run_id if ready else "")))
@@ -77,7 +82,7 @@ class PeerEnd[M: Message]:
     def receive(self, timeout_s: float) -> list[M]:
         """Everything queued, oldest first."""
         payloads = sockets.drain(self._socket, timeout_s)
-        messages = (self._validator.decode(self._incoming, each) for each in payloads)
+        messages = (self._validator.decode(self._incoming, each, self._most) for each in payloads)
         return [each for each in messages if each is not None]
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ from flcgrid.errors import Reason
 from flcgrid.live.links.keys import Keys
 
 FRAME_BYTES = 65_536  # the most in any message of the control path
+BREAKERS_BYTES = 1_000_000  # but for the plant's to the centre, which may hold a large grid's PMUs
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class MessageValidator:
         except DecodeError:
             self.drop("malformed")
             return None
-        if most == FRAME_BYTES and not _finite(message):
+        if most <= BREAKERS_BYTES and not _finite(message):
             self.drop("non_finite")
             return None
         return message

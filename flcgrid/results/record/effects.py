@@ -20,6 +20,8 @@ class Effects:
                     # Of several in one frame, any service's may have been recorded first.
                     rivals = self._first.get(line["id"], line), line
                     self._first[line["id"]] = min(rivals, key=itemgetter("t_s", "service"))
+                case "trip":
+                    self._first[line["id"]] = line
                 case "fault":
                     self._first["fault", line["at_s"], line["bus"]] = line
                 case "action" if line.get("confirmed", True):

@@ -37,6 +37,7 @@ def _is_text(value: object) -> bool:
 _NUMBER = Field("a number", _is_number)
 _COUNT = Field("a whole number", lambda x: type(x) is int and 0 <= x < LARGEST)
 _TEXT = Field("text", _is_text)
+_TEXTS = Field("a list of texts", lambda x: isinstance(x, list | tuple) and all(map(_is_text, x)))
 _HARDWARE = _table(
     "a description of the machine",
     processor=_TEXT,
@@ -53,7 +54,10 @@ _OUTCOME = _table(
     peak_speed_pu=_FIGURE,
     frequency_hz=_table("three frequencies", min=_FIGURE, max=_FIGURE, final=_FIGURE),
     storage_left_on=_or_null(_FIGURE),
-    storage_exhausted=Field("names", lambda x: isinstance(x, list) and all(map(_is_text, x))),
+    storage_exhausted=_TEXTS,
+    load_lost_mw=_FIGURE._replace(required=False),
+    generation_lost_mw=_FIGURE._replace(required=False),
+    unsolved_s=_FIGURE._replace(required=False),
 )
 _PLACE = {"at_s": _NUMBER, "bus": _COUNT}
 
@@ -98,8 +102,10 @@ _BY_KIND: dict[str, dict[str, Field]] = {
         "dated_by": _one_of("frames", "heartbeats")._replace(required=False),
     },
     "stall": {"stall_s": _NUMBER},
+    "start": {"notes": _TEXTS._replace(required=False)},
     "steal": {"stolen_s": _NUMBER},
     "switch": {"to": _one_of("flc", "cpfl"), "cause": _TEXT},
+    "trip": _PLACE | {"id": _COUNT, "trip": _or_null(_TEXT), "generator": _or_null(_TEXT)},
 }
 
 

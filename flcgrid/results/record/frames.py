@@ -15,7 +15,7 @@ from flcgrid.learning.model import INPUTS
 from flcgrid.results.record.outages import Outage
 from flcgrid.results.record.packing import is_rounded
 from flcgrid.results.record.rows import AGENT_ROW, MODES, Rows
-from flcgrid.results.record.table import AGENT_COLUMNS, PLANT_COLUMNS, SCHEMA
+from flcgrid.results.record.table import ADDED, AGENT_COLUMNS, PLANT_COLUMNS, SCHEMA
 from flcgrid.scenario.events import target_of
 from flcgrid.scenario.schema import Scenario
 from flcgrid.scenario.timeline import Timeline
@@ -24,7 +24,7 @@ JOIN_AFTER_S = 1.5  # a plant's row waits this long for the agent's
 ORPHAN_AFTER_S = 30.0  # an agent's row waits this long for the plant's
 PART_ROWS = 9000  # a Parquet file cannot grow, so the newest part is rewritten until this full
 _WORDS = {"mode": MODES, "source": SOURCES}
-_ANSWERED = ("pa_central_pu", "query_ms", "centre_ms", "lie_score_pm")
+_OPTIONAL = ("pa_central_pu", "query_ms", "centre_ms", "lie_score_pm", *ADDED)
 # For a rounded table. Stored byte by byte, its signals leave long runs of zeros to compress.
 _REPEATED = ("model_version", "model_inputs.list.element")
 _SIGNALS = [field.name for field in SCHEMA if field.type == pa.float64()]
@@ -74,7 +74,7 @@ class FrameTable:
         for name in PLANT_COLUMNS.keys() - columns.keys():
             columns[name] = _column(name, plant[name], np.isnan(plant[name]))
         for name in AGENT_COLUMNS.keys() - columns.keys():
-            lacking = np.isnan(halves[name]) if name in _ANSWERED else absent
+            lacking = np.isnan(halves[name]) if name in _OPTIONAL else absent
             columns[name] = _column(name, halves[name], lacking)
         self._part.append(pa.table(columns, schema=SCHEMA))
         part, content = pa.concat_tables(self._part), pa.BufferOutputStream()

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from flcgrid.errors import InputError
-from flcgrid.results.record.table import SCHEMA
+from flcgrid.results.record.table import ADDED, SCHEMA
 from flcgrid.scenario.schema import Scenario
 
 
@@ -30,14 +30,19 @@ def read_part(path: Path, columns: list[str] | None = None) -> pa.Table:
     try:
         file = pq.ParquetFile(pa.BufferReader(path.read_bytes()), page_checksum_verification=True)
         held = {field.name: field.type for field in file.schema_arrow}
+        lacking = ADDED if held.keys().isdisjoint(ADDED) else ()
+        held |= dict.fromkeys(lacking, pa.float64())
         if wrong := [field.name for field in SCHEMA if held.get(field.name) != field.type]:
             raise _damaged(path, f"its column {wrong[0]} is missing or of another type")
-        table = file.read(columns or SCHEMA.names)
+        wanted = columns or SCHEMA.names
+        table = file.read([name for name in wanted if name not in lacking])
         table.validate(full=True)
     except (OSError, ValueError, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or "it is not a whole Parquet file"
         raise _damaged(path, cause) from None
-    return table
+    for name in lacking:
+        table = table.append_column(name, pa.nulls(len(table), pa.float64()))
+    return table.select(wanted)
 
 
 def check_parts(folder: Path, scenario: Scenario) -> list[Part]:

@@ -9,7 +9,7 @@ from typing import Any
 from flcgrid import roster
 from flcgrid.results.record.events import Event as Line
 from flcgrid.results.record.outages import Outage
-from flcgrid.scenario.events import End, Event, FaultEvent, ServiceEvent
+from flcgrid.scenario.events import End, Event, FaultEvent, ServiceEvent, Trip
 
 NO_REACTION: Mapping[str, Any] = {"switched": 0, "failover_s": None, "recovery_s": None}
 LINGER_S = 0.1  # an agent may still leave this long after the cause has gone
@@ -20,7 +20,7 @@ _CAUSES = {"kill": "killed", "restart": "restarted", "freeze": "frozen", "exit":
 def can_unsettle(event: Event) -> bool:
     if isinstance(event, ServiceEvent):
         return event.action != "resume" and event.target not in _BYSTANDERS
-    return not isinstance(event, FaultEvent | End)
+    return not isinstance(event, FaultEvent | Trip | End)
 
 
 class _Switches:

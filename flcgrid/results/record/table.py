@@ -18,6 +18,9 @@ PLANT_COLUMNS = {
     "command_pu": pa.float64(),
     "source": pa.string(),
     "latency_ms": pa.float64(),
+    "voltage_pu": pa.float64(),
+    "storage_reactive_pu": pa.float64(),
+    "command_reactive_pu": pa.float64(),
 }
 AGENT_COLUMNS = {
     "mode": pa.string(),
@@ -35,5 +38,10 @@ AGENT_COLUMNS = {
     "agent_ms": pa.float64(),
     "centre_ms": pa.float64(),
     "lie_score_pm": pa.float64(),
+    "received_voltage_pu": pa.float64(),
+    "swing_rad": pa.float64(),
+    "washout_pu": pa.float64(),
 }
+# Release 0.1 wrote none of these, and its tables are read with them empty.
+ADDED = (*list(PLANT_COLUMNS)[-3:], *list(AGENT_COLUMNS)[-3:])
 SCHEMA = pa.schema(PLANT_COLUMNS | AGENT_COLUMNS | {"attack": pa.string(), "attacked": pa.bool_()})

@@ -33,14 +33,15 @@ def speed_unit(run: Run) -> tuple[float, str]:
 
 def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
     scenario, agents = run.scenario, run.scenario.agent_names
-    figure = Figure((WIDTH_IN, 8.2))
-    *curves, modes = axes = figure.subplots(4, sharex=True, height_ratios=[3, 3, 3, 2.6])
     bin_s = traces.frames_per_bin / scenario.rate
     panels = [
         ("omega_pu", *speed_unit(run)),
         ("delta_rad", 1.0, "Rotor angle (rad)"),
+        *[("voltage_pu", 1.0, "Terminal voltage (pu)")] * (scenario.preset == "detailed"),
         ("storage_pu", 1.0, "Storage power (pu)"),
     ]
+    figure, heights = Figure((WIDTH_IN, 2.2 + 2 * len(panels))), [*[3.0] * len(panels), 2.6]
+    *curves, modes = axes = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     for panel, (column, scale, label) in zip(curves, panels, strict=True):
         low, high = (traces.bound(which, column, agents).to_numpy() for which in ("min", "max"))
         # Up and down through each bin, in the direction that the curve is going.
@@ -49,7 +50,8 @@ def timeline(run: Run, summary: Summary, traces: Traces) -> Figure:
         t_s = np.arange(2 * len(low)) * bin_s / 2
         panel.plot(t_s, scale * values.reshape(-1, len(agents)), linewidth=0.8)
         panel.set_ylabel(label)
-    machine_legend(figure, curves[0].lines, scenario.case.machines.names, "outside upper center")
+    names = [scenario.case.machines.names[i] for i in scenario.agent_places]
+    machine_legend(figure, curves[0].lines, names, "outside upper center")
 
     sources = traces.bound("max", "source", agents).to_numpy(float).T
     modes.imshow(
@@ -84,10 +86,12 @@ def _mark_events(axes: list[Axes], summary: Summary) -> None:
         sorted(spans, key=lambda x: x[0]) if len(spans) <= 8 else ()
     ):
         top.text(from_s, 0.93 - 0.08 * (row % 3), f" {name:.40}", **place)
-    for fault in summary["faults"] if len(summary["faults"]) <= 16 else ():
-        top.text(fault["at_s"], 1.01, f"bus {fault['bus']}", ha="center", **place)
+    marks = [(x["at_s"], f"bus {x['bus']}") for x in summary["faults"]]
+    marks += [(x["at_s"], f"trip {x['generator'] or x['line']}") for x in summary["trips"]]
+    for at_s, name in marks if len(marks) <= 16 else ():
+        top.text(at_s, 1.01, name, ha="center", **place)
         for panel in axes:
-            panel.axvline(fault["at_s"], color=GREY, linewidth=0.6, linestyle=":")
+            panel.axvline(at_s, color=GREY, linewidth=0.6, linestyle=":")
 
 
 def lie_scores(run: Run, traces: Traces) -> Figure:

@@ -12,6 +12,7 @@ from flcgrid.dynamics.presets import OFF_FREQUENCY_S
 from flcgrid.results.report.run import Run
 
 FIELDS = (*(each.name for each in fields(Outcome)), "peak_speed_pu")
+OF_FULL_MODELS = ("load_lost_mw", "generation_lost_mw", "unsolved_s")
 
 
 class GridFigures:
@@ -21,11 +22,17 @@ class GridFigures:
         self._run, self._scenario = run, run.scenario
         self._preset = run.scenario.altered_preset
         self._told = next((x["outcome"] for x in run.of_kind("end") if "outcome" in x), None)
+        # The table has no rows for a machine without an agent, and a tripped one's stand still.
+        every = len(run.scenario.agent_places) == run.scenario.case.machines.at.size
+        trips = (each.get("generator") or each.get("generators") for each in run.events)
+        self._all_recorded = (
+            every and not any(trips) and run.scenario.case.machines.synchronous.all()
+        )
         self._energy_pu_s = self._peak_speed_pu = 0.0
         self._mean_speeds_pu = [np.empty(0)]
 
     def add(self, part: pd.DataFrame) -> None:
-        if self._told is None:
+        if self._told is None and self._all_recorded:
             inertia_s = self._scenario.case.machines.inertia_s
             speeds_pu = part["omega_pu"].to_numpy().reshape(-1, inertia_s.size)
             self._mean_speeds_pu.append(np.average(speeds_pu, axis=1, weights=inertia_s))
@@ -35,10 +42,10 @@ class GridFigures:
     def figures(self, whole: bool) -> dict[str, Any]:
         """`whole`: the table has every frame."""
         if self._told is not None:
-            return {name: self._told.get(name) for name in FIELDS}
+            return {name: self._told.get(name) for name in (*FIELDS, *OF_FULL_MODELS)}
         speeds_pu = np.concatenate(self._mean_speeds_pu)
         if not (whole and speeds_pu.size):
-            return dict.fromkeys(FIELDS)
+            return dict.fromkeys((*FIELDS, *OF_FULL_MODELS))
         extremes_pu = speeds_pu.min(), speeds_pu.max(), speeds_pu[-1]
         outcome = Outcome(
             energy_pu_s=self._energy_pu_s,
@@ -47,7 +54,8 @@ class GridFigures:
             storage_left_on=self._left_on(speeds_pu.size),
             storage_exhausted=None,
         )
-        return asdict(outcome) | {"peak_speed_pu": self._peak_speed_pu}
+        peak = {"peak_speed_pu": self._peak_speed_pu}
+        return asdict(outcome) | peak | dict.fromkeys(OF_FULL_MODELS)
 
     def losses(self, whole: bool) -> list[dict[str, Any]]:
         """The plant's. A record of release 0.1 has none for the frequency, but its table tells."""
@@ -72,6 +80,8 @@ class GridFigures:
             return None
         rows = self._run.between((instants - 0.5) / rate - LEFT_ON_S, instants / rate)
         mean_pu = rows["storage_pu"].to_numpy().reshape(-1, case.machines.at.size).mean(axis=0)
-        from flcgrid.dynamics.reduction import ReducedGrid  # loads numba
+        from flcgrid.scenario.known import machines_of  # loads numba
 
-        return left_on(mean_pu, limits_pm * ReducedGrid(case).size_pu)
+        return left_on(
+            mean_pu, np.array([x.rating_pu for x in machines_of(self._scenario).values()])
+        )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from flcgrid import roster
-from flcgrid.dynamics.outcome import frequency_remark, storage_remarks
+from flcgrid.dynamics.outcome import frequency_remark, loss_remarks, storage_remarks
 from flcgrid.errors import in_words
 from flcgrid.results.record.provenance import ONE_PROCESS
 from flcgrid.results.record.reactions import outage_in_words
@@ -49,8 +49,8 @@ def fault_name(fault: dict[str, Any]) -> str:
 
 
 def lasting(summary: Summary) -> list[dict[str, Any]]:
-    """The attacks that are neither faults nor outages."""
-    others = (*roster.SERVICE_ACTIONS, "fault", "end")
+    """The attacks that are neither faults, trips nor outages."""
+    others = (*roster.SERVICE_ACTIONS, "fault", "trip", "end")
     return [each for each in summary["events"] if each["action"] not in others]
 
 
@@ -105,6 +105,9 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     if refusals := summary["learning"]["refusals"]:
         counts = (f"{count} as {_GUARDS[guard]}" for guard, count in refusals.items())
         yield "Refused", f"Of the models offered to agents, {in_words(counts)}"
+    for trip in summary.get("trips", ())[:MOST_OUTAGES]:  # release 0.1.0 had none
+        unit = trip["generator"] or f"Line {trip['line']}"
+        yield "Trip", f"{unit} at {trip['at_s']:g} s: {_settled(trip['settling_s'])}"
     if fault := showcase(summary):
         yield "Fault", _fault(fault)
         yield "Pa error", _error(fault)
@@ -144,7 +147,9 @@ def _grid(summary: Summary) -> str:
     text += f": {count} fault{'s' * (count != 1)} in {summary['duration_s']:.0f} s"
     if len(losses) > 1:
         text += f", lost {len(losses)} times"
-    text += "".join(f"; {remark}" for remark in storage_remarks(summary))
+    text += "".join(
+        f"; {remark}" for of in (loss_remarks, storage_remarks) for remark in of(summary)
+    )
     if summary["status"] != "finished":
         text += f". The run {_STATUSES[summary['status']]}"
     return text
@@ -169,10 +174,13 @@ def _attack(attack: dict[str, Any]) -> str:
     return text
 
 
+def _settled(settling_s: float | None) -> str:
+    return "did not settle" if settling_s is None else f"settled in {settling_s:.2f} s"
+
+
 def _fault(fault: dict[str, Any]) -> str:
-    share, settling_s = fault["central_share"], fault["settling_s"]
+    share, outcome = fault["central_share"], _settled(fault["settling_s"])
     control = {0: "without the centre", 1: "under CPFL"}.get(share, f"{share:.1%} on CPFL")
-    outcome = "did not settle" if settling_s is None else f"settled in {settling_s:.2f} s"
     unseen = ", unseen" if fault["unseen"] else ""
     return f"{fault_name(fault)} at {fault['at_s']:g} s{unseen}, {control}: {outcome}"
 

@@ -38,7 +38,9 @@ def summarise(run: Run, tally: Tally) -> Summary:
         "failure": next((event["message"] for event in run.of_kind("failure")), None),
         "verdict": tally.grid.verdict(whole=not gaps),
         "case": scenario.case.name,
-        "notes": list(scenario.case.notes),
+        "notes": list(
+            started[0].get("notes", scenario.case.notes) if started else scenario.case.notes
+        ),
         "preset": scenario.preset,
         "seed": scenario.seed,
         "rate": scenario.rate,
@@ -68,6 +70,7 @@ def summarise(run: Run, tally: Tally) -> Summary:
         ],
         "overruns": dict(Counter(event["plugin"] for event in run.of_kind("overrun"))),
         "faults": _faults(run, tally, gaps),
+        "trips": _trips(run),
         "losses": tally.grid.losses(whole=not gaps),
         **outcomes(run),
         "latency_ms": {hop: tally.latencies.spread(hop) for hop in HOPS},
@@ -165,8 +168,23 @@ def _lost_estimates(run: Run, tally: Tally) -> list[Stretch]:
     return lost
 
 
+def _settling_s(run: Run, of_trips: bool) -> dict[tuple[float, int], float | None]:
+    """By each disturbance's time and bus."""
+    settled = (each for each in run.of_kind("settled") if ("generator" in each) == of_trips)
+    return {(each["at_s"], each["bus"]): each["settling_s"] for each in settled}
+
+
+def _trips(run: Run) -> list[dict[str, Any]]:
+    settling = _settling_s(run, of_trips=True)
+    return [
+        {"at_s": each["at_s"], "line": each["trip"], "generator": each["generator"]}
+        | {"settling_s": settling.get((each["at_s"], each["bus"]))}
+        for each in run.of_kind("trip")
+    ]
+
+
 def _faults(run: Run, tally: Tally, gaps: list[Stretch]) -> list[dict[str, Any]]:
-    settling = {(each["at_s"], each["bus"]): each["settling_s"] for each in run.of_kind("settled")}
+    settling = _settling_s(run, of_trips=False)
     names = {place: name for name, place in PAPER_FAULTS.items() if is_ieee39(run.scenario.case)}
     earlier = run.scenario.start_model().card.trained_on
     sums, taught, faults = tally.by_fault, set(earlier or ()), []

@@ -3,7 +3,7 @@
 import pandas as pd
 
 BINS = 1200
-CURVES = ["omega_pu", "delta_rad", "storage_pu", "latency_ms", "lie_score_pm"]
+CURVES = ["omega_pu", "delta_rad", "storage_pu", "voltage_pu", "latency_ms", "lie_score_pm"]
 # What commanded a storage unit. In a bin that holds several, the highest shows.
 SOURCES = {"central": 0, "local": 1, "none": 2}
 

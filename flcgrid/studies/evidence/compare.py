@@ -13,7 +13,7 @@ from flcgrid.files import write_files
 from flcgrid.progress import progress_bar
 from flcgrid.results.notebook import as_html
 from flcgrid.results.report.style import render
-from flcgrid.scenario.options import Grid
+from flcgrid.scenario.options import Comparison
 from flcgrid.studies.evidence import tables, trials
 from flcgrid.tables import check_range
 
@@ -49,10 +49,10 @@ def compare(
     check_range("seeds", seeds, 1, 100)
     check_range("jobs", 1 if jobs is None else jobs, 1, 1024)
     with results_folder(out, "evidence") as folder:
-        return _compare(folder, Grid(**grid), seeds, jobs)
+        return _compare(folder, Comparison(**grid), seeds, jobs)
 
 
-def _compare(folder: Path, grid: Grid, seeds: int, jobs: int | None) -> Evidence:
+def _compare(folder: Path, grid: Comparison, seeds: int, jobs: int | None) -> Evidence:
     with progress_bar() as progress:
         cases, made = trials.run_all(grid, seeds, jobs, progress)
     by_seed = tables.by_seed(cases)
@@ -77,7 +77,7 @@ def _compare(folder: Path, grid: Grid, seeds: int, jobs: int | None) -> Evidence
         "evidence.html",
         done=done,
         seeds=seeds,
-        grid=grid.unloaded_case.name,
+        grid=f"{grid.unloaded_case.name}, {grid.preset} preset",
         version=release.VERSION,
     )
     write_files(folder, files | {"report.html": page.encode()})

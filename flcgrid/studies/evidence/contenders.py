@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.control.tuning import controller_parameters
-from flcgrid.dynamics.parameters import pmu_parameters
 from flcgrid.learning.model import Model
 from flcgrid.scenario.options import Control, Training
-from flcgrid.sim.closed_loop import ClosedLoop, Tuning, grid_of, preset_of
+from flcgrid.sim.closed_loop import Tuning
+from flcgrid.sim.loops import Loop, loop_for
 from flcgrid.sim.results import Result
 from flcgrid.studies.samples import training_faults
 from flcgrid.studies.training import RECIPES, Recipe, curriculum, learn, start_model
@@ -28,22 +27,30 @@ STRAIGHT = 1e-3  # an input scale at which tanh is a straight line
 @dataclass(frozen=True)
 class Contender:
     controller: str
-    models: list[Model] = field(default_factory=list)  # none, one for all, or one for each machine
+    models: list[Model] = field(default_factory=list)  # none, one for all, or one for each agent
     tuning: Tuning = field(default_factory=dict)
     calibrated: bool = False  # each agent finds its PMU's gain at rest, where Pe is Pm
 
-    def run(self, control: Control, place: tuple[int, str]) -> ClosedLoop:
+    def run(self, control: Control, place: tuple[int, str]) -> Loop:
         tuning = dict(self.tuning)
         if self.calibrated:
-            pmus = pmu_parameters(grid_of(control), preset_of(control), control, control.seed)
-            tuning["power_gain"] = pmus.power_gain.tolist()
-        control = control.changed(controller=self.controller)
-        return ClosedLoop(control, place, self.models or _blank(), tuning=tuning).run()
+            tuning["power_gain"] = _at_rest(control).pmus.power_gain.tolist()
+        control, models = control.changed(controller=self.controller), self.models or [_blank()]
+        if len(models) > 1:  # a machine without an agent needs one too, and never uses it
+            own = dict(zip(control.agent_places, models, strict=True))
+            models = [
+                own.get(i, models[0]) for i in range(len(control.unloaded_case.machines.names))
+            ]
+        return loop_for(control)(control, place, models, tuning=tuning).run()
 
 
 @cache
 def _blank() -> Model:
     return start_model(Training())
+
+
+def _at_rest(control: Control) -> Loop:
+    return loop_for(control)(control, None, _blank())
 
 
 def rehearse(contender: Contender, control: Control) -> list[Result]:
@@ -56,12 +63,15 @@ def rehearse(contender: Contender, control: Control) -> list[Result]:
 
 def _tuned(start: Contender, choices: dict[str, tuple[float, ...]], control: Control) -> Contender:
     """For each machine, the choice with the least Pa error."""
-    size, tried = grid_of(control).mechanical_pu.size, list(itertools.product(*choices.values()))
+    size, tried = (
+        len(control.unloaded_case.machines.names),
+        list(itertools.product(*choices.values())),
+    )
 
     def squared_errors(values: tuple[float, ...]) -> FloatArray:
         tuning = {name: [value] * size for name, value in zip(choices, values, strict=True)}
         results = rehearse(replace(start, tuning=tuning), control)
-        errors = np.array([[each.pa_rmse_pu for each in result.generators] for result in results])
+        errors = np.array([[x.pa_rmse_pu or 0.0 for x in result.generators] for result in results])
         lost = sum(result.verdict != "stable" for result in results)
         return np.asarray(np.square(errors).sum(axis=0) + 1e6 * lost)
 
@@ -71,9 +81,7 @@ def _tuned(start: Contender, choices: dict[str, tuple[float, ...]], control: Con
 
 def _tuned_dpfl(control: Control) -> Contender:
     """The gains that keep most faults in step, and then settle soonest."""
-    usual = controller_parameters(
-        grid_of(control), preset := preset_of(control), preset.offline_rate
-    )
+    usual = _at_rest(control).machines
 
     def score(contender: Contender) -> tuple[int, float]:
         results = rehearse(contender, control)
@@ -132,7 +140,7 @@ CONTENDERS: dict[str, Callable[[Control], Contender]] = {
     "dpfl": _as_it_is(Contender("dpfl")),
     "dpfl, tuned": _tuned_dpfl,
     "observer, speed alone": lambda control: Contender(
-        "observer", tuning={"jump_pu": [math.inf] * grid_of(control).mechanical_pu.size}
+        "observer", tuning={"jump_pu": [math.inf] * len(control.unloaded_case.machines.names)}
     ),
     "observer": _as_it_is(Contender("observer")),
     OBSERVER: partial(_tuned, Contender("observer"), {"smoothing_s": SMOOTHINGS_S}),

@@ -8,13 +8,14 @@ import pandas as pd
 
 from flcgrid.network.topology import fault_places
 from flcgrid.progress import Progress
-from flcgrid.scenario.options import Control, Grid
+from flcgrid.scenario.options import Comparison, Control
 from flcgrid.studies.evidence.contenders import CONTENDERS, FLC, Contender
 from flcgrid.studies.faults import case_row
 from flcgrid.studies.samples import training_faults
 from flcgrid.workers import in_parallel
 
-TEST = Control(clear_after=0.25, delay_s=0.02, noise_hz=0.001, duration_s=8)
+TEST = {"delay_s": 0.02, "noise_hz": 0.001, "duration_s": 8}
+CLEARING_S = {"physical": 0.25, "detailed": 0.15}  # the centre keeps nearly every fault so cleared
 USUAL, QUIET = "test", "no noise"
 # Nothing is trained or tuned for these.
 STRANGE: dict[str, dict[str, Any]] = {
@@ -33,8 +34,9 @@ TRIED_ON_STRANGE = ("cpfl", "observer", FLC)
 type Trial = tuple[str, int]  # a contender's name, and a seed
 
 
-def _trial(grid: Grid, trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Contender]]:
-    name, test = trial[0], TEST.changed(**grid.grid_keys, seed=trial[1])
+def _trial(grid: Comparison, trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Contender]]:
+    name, seed = trial
+    test = Control(**TEST, **grid.grid_keys, clear_after=CLEARING_S[grid.preset], seed=seed)
     controls = {USUAL: test, QUIET: test.changed(noise_hz=0.0)}
     contenders = {condition: CONTENDERS[name](each) for condition, each in controls.items()}
     if name in TRIED_ON_STRANGE:
@@ -51,10 +53,12 @@ def _trial(grid: Grid, trial: Trial) -> tuple[list[dict[str, Any]], dict[str, Co
 
 
 def run_all(
-    grid: Grid, seeds: int, jobs: int | None, progress: Progress
+    grid: Comparison, seeds: int, jobs: int | None, progress: Progress
 ) -> tuple[pd.DataFrame, dict[Trial, dict[str, Contender]]]:
     """A row for each contender, seed, condition and fault, and what was trained and tuned."""
-    trials = list(itertools.product(reversed(CONTENDERS), range(1, seeds + 1)))  # slowest first
+    trials = list(
+        itertools.product(reversed(CONTENDERS), range(grid.seed, grid.seed + seeds))
+    )  # slowest first
     # Processes, because Flower keeps a run's identity in a global.
     done = in_parallel(partial(_trial, grid), trials, jobs, progress, processes=True)
     rows = [row for cases, _ in done for row in cases]

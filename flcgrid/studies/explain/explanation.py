@@ -24,7 +24,7 @@ from flcgrid.studies.explain.parts import moving_inputs, shapley_values
 from flcgrid.studies.samples import samples_of, taught, test_faults, training_samples
 
 FITTED_ROWS, RANKED_ROWS = 40_000, 1500
-TEST_S = {"physical": 8.0, "paper": 30.0}
+TEST_S = {"detailed": 8.0, "physical": 8.0, "paper": 30.0}
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,6 @@ def _its_data(model: Model, study: Study) -> FloatArray:
     noise, delay = (low if low == high else None for low, high in (card.noise_hz, card.delay_s))
     options = Training(
         **study.grid_keys,
-        preset=card.preset,
         rate=study.rate,
         seed=study.seed,
         noise_hz=noise,

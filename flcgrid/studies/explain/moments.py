@@ -6,13 +6,13 @@ import numpy as np
 
 from flcgrid.control.closed_loop import FIRST_INPUT
 from flcgrid.devices.pmu import ANGLE, SPEED
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import InputError
 from flcgrid.learning.model import Model, load_model
 from flcgrid.results.report.run import Run
+from flcgrid.scenario.known import machines_of
 from flcgrid.scenario.options import Study
-from flcgrid.sim.agents import machines_of
-from flcgrid.sim.closed_loop import ClosedLoop, place_of, preset_of
+from flcgrid.sim.closed_loop import place_of, preset_of, trips_alone
+from flcgrid.sim.loops import loop_for
 from flcgrid.studies.explain.parts import Moment
 from flcgrid.tables import check_range
 
@@ -26,7 +26,9 @@ def simulated(study: Study, model: Model, at_s: float) -> list[Moment]:
     preset = preset_of(study)
     check_range("at", at_s, 0, preset.offline_duration_s)
     frame, rate = _frame(at_s, preset.offline_rate), preset.offline_rate
-    run = ClosedLoop(study.changed(duration_s=None), place_of(study), model, kept_frames=1)
+    run = loop_for(study)(study.changed(duration_s=None), place_of(study), model, kept_frames=1)
+    if trips_alone(study):
+        run.trip(study)
     run.advance((frame + 0.5) / rate)
     reading = run.loop.reading
     return [
@@ -41,11 +43,13 @@ def simulated(study: Study, model: Model, at_s: float) -> list[Moment]:
             scale_pu=float(seen[2]),
             learned_pu=float(seen[3]),
             inputs=seen[FIRST_INPUT:],
+            washout_pu=run.washout_pu(i),
             source="central" if run.controllers[i] == "cpfl" else "local",
         )
         for i, (name, seen) in enumerate(
             zip(run.grid.case.machines.names, run.loop.frames[0], strict=True)
         )
+        if i in study.agent_places
     ]
 
 
@@ -57,7 +61,9 @@ def recorded(run: Run, at_s: float) -> list[Moment]:
     rows = run.between(t_s, t_s + 0.5 / scenario.rate).dropna(subset="mode")
     if rows.empty:
         raise InputError(f"the run has no record of any agent at {t_s:g} s.")
-    machines = machines_of(scenario, ReducedGrid(scenario.case))
+    machines = machines_of(scenario)
+
+    at_bus = scenario.altered_preset.full_models
 
     def model(version: int) -> Model:
         untouched = version == start.card.version
@@ -67,14 +73,17 @@ def recorded(run: Run, at_s: float) -> list[Moment]:
         Moment(
             name=row["agent"],
             t_s=t_s,
-            machine=machines[scenario.agent_names.index(row["agent"])],
+            machine=machines[row["agent"]],
             model=model(int(row["model_version"])),
-            angle_rad=row["received_delta_rad"],
+            angle_rad=machines[row["agent"]].rest_angle_rad + row["swing_rad"]
+            if at_bus
+            else row["received_delta_rad"],
             speed_pu=row["received_omega_pu"],
             observer_pu=row["pa_observer_pu"],
             learned_pu=row["pa_model_pu"],
             scale_pu=row["model_scale_pu"],
             inputs=np.array(row["model_inputs"], float),
+            washout_pu=row["washout_pu"] if at_bus else None,
             source=row["source"],
         )
         for row in rows.to_dict("records")

@@ -46,6 +46,7 @@ class Moment:
     learned_pu: float
     scale_pu: float
     inputs: FloatArray
+    washout_pu: float | None  # what the washout takes off, if storage is at the bus
     source: str  # of the command that it sent: "local", "central" or "none"
 
 
@@ -65,4 +66,6 @@ def split(moment: Moment) -> dict[str, float]:
     if model.card.kind == "flc":
         wanted, limit = -float(shares.sum()), machine.residual_limit_pu
         parts["limit"] = wanted - min(max(wanted, -limit), limit)
+    if moment.washout_pu is not None:
+        parts["washout"] = -moment.washout_pu
     return parts

@@ -13,7 +13,7 @@ from flcgrid.plugins.names import is_plugin
 from flcgrid.results.record.folder import RunFolder
 from flcgrid.results.report.run import Run
 from flcgrid.scenario.options import Study
-from flcgrid.sim.closed_loop import model_for, plugins_of, preset_of, refuse_full_models
+from flcgrid.sim.closed_loop import model_for, plugins_of, preset_of
 from flcgrid.studies.explain import moments
 from flcgrid.studies.explain.explanation import Explanation, explain_model
 from flcgrid.studies.explain.parts import split
@@ -47,7 +47,6 @@ def _subject(study: Study) -> tuple[Study, Model]:
             and not card.rates[0] <= preset_of(study).offline_rate <= card.rates[1]
         ):
             study = study.changed(rate=math.sqrt(math.prod(card.rates)))
-    refuse_full_models(study)
     return study, model_for(study)
 
 
@@ -74,7 +73,8 @@ def split_commands(study: Study, at_s: float) -> list[dict[str, Any]]:
             "model_version": each.model.card.version,
             "command_pu": storage_command(
                 each.learned_pu, each.speed_pu, each.angle_rad, each.machine
-            ),
+            )
+            - (each.washout_pu or 0.0),
             "parts_pu": split(each),
         }
         for each in found

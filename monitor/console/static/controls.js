@@ -42,6 +42,7 @@ export function setUpControls(layout) {
   const clicks = {
     centre: () => order(centreDown ? "restart" : "kill", "central"),
     fault: () => fault(layout.lines[byId("line").selectedIndex]),
+    trip: () => post("order", { action: "trip", line: value("line") }),
     poison: () => order("poison", value("agent")),
     cut: () => order("cut", value("link")),
     impair: () => order("impair", value("link"), { delay_s: value("delay") / 1000, loss: value("loss") / 100 }),

@@ -10,7 +10,8 @@ const SPARK = "M0-16L4-6L14-9L7 0L14 9L4 6L0 16L-4 6L-14 9L-7 0L-14-9L-4-6Z";
 const MARGIN = 24;
 
 export function drawGrid(layout, controls) {
-  const zoom = Math.max(1, Math.sqrt((layout.buses.length + layout.machines.length) / 70));
+  const everyMachine = [...layout.machines, ...layout.without_agent];
+  const zoom = Math.max(1, Math.sqrt((layout.buses.length + everyMachine.length) / 70));
   const [width, height] = [520 * zoom, 290 * zoom];
   const root = byId("grid");
   update(root, { viewBox: `0 0 ${width} ${height}` });
@@ -25,8 +26,13 @@ export function drawGrid(layout, controls) {
     update(group, { "data-line": line.name });
     return group;
   });
-  for (const each of layout.machines) {
-    svg(root, "path", { class: "wire", d: `M${place(each)}L${place(layout.buses[each.bus])}` });
+  const leads = everyMachine.map((each) => {
+    const group = svg(root, "g");
+    svg(group, "path", { class: "wire", d: `M${place(each)}L${place(layout.buses[each.bus])}` });
+    return group;
+  });
+  for (const each of layout.without_agent) {
+    svg(svg(placed(each), "circle", { class: "body", r: 6 }), "title", {}, `${each.name}, without an agent`);
   }
   const buses = layout.buses.map((bus) => {
     const group = placed(bus);
@@ -48,6 +54,7 @@ export function drawGrid(layout, controls) {
 
   return (state) => {
     layout.lines.forEach(({ name }, i) => update(lines[i], { "data-state": state.open_lines.includes(name) ? "open" : "" }));
+    everyMachine.forEach(({ name }, i) => update(leads[i], { "data-state": state.tripped.includes(name) ? "open" : "" }));
     layout.buses.forEach(({ number }, i) => update(buses[i], { "data-state": state.faults.some((x) => x.bus === number) ? "fault" : "" }));
     machines.forEach(({ group, title, body, name, level }, i) => {
       const [mode, charge] = [state.modes[i], state.curve("charge", i).at(-1) || 0];

@@ -52,8 +52,11 @@ function panel(id, options = {}) {
 
 export function drawPlots(layout) {
   Bokeh.set_log_level("warn");
+  byId("voltage").parentElement.hidden = !layout.full_models;
+  byId("plots").classList.toggle("four", layout.full_models);
   const [speed, angle, storage, pa, latency] = ["speed", "angle", "storage", "pa", "latency"].map((id) => panel(id));
   const training = panel("training", { y_axis_type: "log" });
+  const voltage = layout.full_models && panel("voltage");
   const colours = layout.machines.map((_, i) => layout.colours[i % layout.colours.length]);
   const hertz = layout.hertz;
   update(byId("speed-title"), {}, hertz ? "Frequency (Hz)" : "Speed deviation (pu)");
@@ -63,6 +66,8 @@ export function drawPlots(layout) {
     const speeds = all("speed").map((curve) => (hertz ? Float64Array.from(curve, (x) => hertz * (1 + x)) : curve));
     speed(state, state.t, speeds, colours, { least: hertz ? [hertz - 0.05, hertz + 0.05] : [-0.01, 0.01], labelled: true });
     angle(state, state.t, all("angle"), colours);
+    // The monitor sends each voltage's difference from 1 pu.
+    if (voltage) voltage(state, state.t, all("voltage").map((curve) => curve.map((x) => 1 + x)), colours, { least: [0.95, 1.05] });
     storage(state, state.t, all("storage"), colours, { least: [-0.1, 0.1] });
     const estimates = ["true", "local", "central"].map((signal) => state.curve(signal, byId("machine").selectedIndex));
     pa(state, state.t, estimates, ["#000", ORANGE, BLUE], { least: [-0.1, 0.1], dashes: ["solid", "dashed", "dotted"] });
