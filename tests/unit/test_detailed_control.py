@@ -13,7 +13,7 @@ from validation.grids import case_named
 from validation.runs import faulted
 
 from flcgrid.control.phasor_centre import PhasorModel
-from flcgrid.control.washout import ENTRIES, WASHOUT, Washout, washed_out
+from flcgrid.control.washout import WASHOUT, Washout, steady_part_pu
 from flcgrid.devices.plants.read import read_detailed
 from flcgrid.devices.pmu import ANGLE, POWER, SPEED
 from flcgrid.devices.zip_load import LoadShares

@@ -66,6 +66,7 @@ class DetailedPlant(Plant):
     - A command may have a fourth column, Qu. `reactive_command_pu` holds the latest ones.
     - `measure` reads the terminal voltage's angle in place of δ, and has the further readings |V|,
       Q, Pu and Qu. The truth has the further rows |V| and Qu.
+    - The truth's Pa is the rotor's own, but ∫Pa dt is of the dispatch less Pe, as the laws take it.
     """
 
     def __init__(
@@ -237,6 +238,7 @@ class DetailedPlant(Plant):
         grid, size = self.grid, self.grid.size_pu.size
         machines, whole = np.zeros((stepping.MACHINE_ROWS, size)), np.zeros(stepping.GRID_ENTRIES)
         machines[stepping.OUTSIDE_BAND_S], machines[stepping.EXHAUSTED_S] = -np.inf, np.inf
+        machines[stepping.DISPATCH] = grid.mechanical_pu
         whole[[stepping.WITHIN_S, stepping.OFF_S, stepping.OUT_OF_STEP_S]] = (
             self.t_s,
             np.inf,
@@ -335,10 +337,9 @@ class DetailedPlant(Plant):
         self._evaluate()
 
     def _evaluate(self) -> None:
-        rows, units = self._stepper.rows, self.signals
+        rows = self._stepper.rows
         evaluate(self._system, self._factored.solver, rows[STATE], rows[RATES])
-        accelerating = units["base_pu"] * (units["mechanical"] - units["torque"]) * units["online"]
-        self._watch.machines[stepping.LAST_ACCELERATING] = accelerating
+        self._watch.machines[stepping.LAST_POWER] = self.electrical_pu()
 
     def _outside_band_s(self) -> FloatArray:
         return np.asarray(self._watch.machines[stepping.OUTSIDE_BAND_S])

@@ -31,8 +31,9 @@ from flcgrid.jit import kernel
 READINGS, TRUTHS = 8, 7
 
 # The rows of `Watch.machines`. INERTIA is 0 for one that has no part in the verdict.
-INERTIA, OUTSIDE_BAND_S, EXHAUSTED_S, IMPULSE, LAST_SPEED, LAST_ACCELERATING = range(6)
-VARIATION, LAST_STORAGE, MACHINE_ROWS = range(6, 9)
+# IMPULSE integrates the Pa that estimates aim at: the dispatch less Pe, without what governors add.
+INERTIA, OUTSIDE_BAND_S, EXHAUSTED_S, IMPULSE, LAST_SPEED, LAST_POWER = range(6)
+DISPATCH, VARIATION, LAST_STORAGE, MACHINE_ROWS = range(6, 10)
 GRID_ENTRIES = 7
 # The entries of `Watch.grid`: the mean speed with its least and most, the latest time at which it
 # was within its bound, the times of the two losses, and the time without a network solution.
@@ -72,13 +73,6 @@ def as_readings(given: FloatArray, machines: int) -> FloatArray:
 
 
 @kernel
-def _accelerating(system: System, machine: int) -> float:
-    unit = system.units[machine]
-    power: float = unit.base_pu * (unit.mechanical - unit.torque) * unit.online
-    return power
-
-
-@kernel
 def _terminals(system: System, watch: Watch, reading: FloatArray) -> None:
     for i in range(watch.storage.size):
         unit, storage = system.units[i], system.units[watch.storage[i]]
@@ -107,8 +101,8 @@ def measure(
         rating = storage.base_pu if watch.storage[i] else 0.0
         truth[0, i], truth[1, i], truth[2, i] = unit.angle, unit.speed, rating * storage.power
         truth[3, i] = storage.charge if watch.storage[i] else 0.0
-        truth[4, i], truth[5, i] = _accelerating(system, i), unit.terminal
-        truth[6, i] = rating * storage.reactive
+        truth[4, i] = unit.base_pu * (unit.mechanical - unit.torque) * unit.online
+        truth[5, i], truth[6, i] = unit.terminal, rating * storage.reactive
         reading[REACTIVE, i] *= pmus.power_gain[i]
         if pmus.angle_noise_rad[i]:  # a phasor's error is as large along it as across it
             noise, _ = normal_pair(pmus.seed, -2 - (frame * size + i))
@@ -121,10 +115,11 @@ def _watch_machines(system: System, watch: Watch, t_s: float, h: float) -> None:
     momentum = inertia = 0.0
     lowest, highest = math.inf, -math.inf
     for i in range(watch.storage.size):
-        unit, accelerating = system.units[i], _accelerating(system, i)
-        kept[IMPULSE, i] += h / 2 * (kept[LAST_ACCELERATING, i] + accelerating)
+        unit = system.units[i]
+        power = unit.base_pu * unit.power
+        kept[IMPULSE, i] += h * (kept[DISPATCH, i] - (kept[LAST_POWER, i] + power) / 2)
         before, now = kept[LAST_SPEED, i], abs(unit.speed)
-        kept[LAST_SPEED, i], kept[LAST_ACCELERATING, i] = now, accelerating
+        kept[LAST_SPEED, i], kept[LAST_POWER, i] = now, power
         if kept[INERTIA, i]:
             momentum, inertia = momentum + kept[INERTIA, i] * unit.speed, inertia + kept[INERTIA, i]
             lowest, highest = min(lowest, unit.angle), max(highest, unit.angle)
