@@ -110,9 +110,7 @@ def test_a_law_is_its_transfer_function():
 
 @pytest.mark.parametrize("wild_pu", [1e12, -math.inf, math.nan])
 def test_one_wild_command_does_not_wind_up_the_washout(wild_pu):
-    memory = np.zeros(ENTRIES)
-    washed_out(memory, wild_pu, 1 / 60, WASHOUT, 2.0)
-    assert abs(washed_out(memory, 0.0, 1 / 60, WASHOUT, 2.0)) < 0.02
+    assert abs(steady_part_pu(0.0, wild_pu, 1 / 60, WASHOUT, 2.0)) < 0.02
 
 
 @pytest.mark.parametrize("law", LAWS)
