@@ -88,7 +88,7 @@ class ParallelGridEnv(ParallelEnv):  # type: ignore[misc]
             dict(zip(names, rewards.tolist(), strict=True)),
             dict.fromkeys(names, lost),
             dict.fromkeys(names, time_is_up),
-            {name: result.copy() for name in names},
+            {name: {**result} for name in names},
         )
 
 

@@ -201,8 +201,9 @@ class Modelled(FullModels, Conventions, Grid):
     def agent_names(self) -> list[str]:
         return [roster.agent_name(place + 1) for place in self.agent_places]
 
-    def refuse_keys_of_full_models(self) -> None:
-        """Unless its preset has them."""
+    def check_keys_of_full_models(self) -> None:
+        if self.constant_current + self.constant_power > 1:
+            raise InputError("constant-current and constant-power add up to at most 1.")
         for name, field in FullModels.model_fields.items():
             if self.preset != "detailed" and getattr(self, name) != field.default:
                 raise InputError(f"{name.replace('_', '-')} needs the detailed preset.")

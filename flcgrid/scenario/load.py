@@ -100,7 +100,7 @@ def load_scenario(
         | {key: _whole(Path(), file) for key, file in named.items()}
     )
     with at(path.name):
-        scenario.refuse_keys_of_full_models()
+        scenario.check_keys_of_full_models()
     scenario.unloaded_case  # noqa: B018  (read now, so that its errors name its own file)
     learning = scenario.learning
     if not ("model" in named or learning.enabled or model_given):

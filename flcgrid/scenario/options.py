@@ -78,7 +78,7 @@ class Setting(Realism, keys.Gains, keys.Equipment, keys.Modelled, Grid):
     def _for_offline(self) -> Self:
         from flcgrid.scenario.choices import check_agents  # loads NumPy
 
-        self.refuse_keys_of_full_models()
+        self.check_keys_of_full_models()
         for name, agent in self.agents.items():
             for key in agent.model_fields_set & {"fallback", "outside"}:
                 raise InputError(f"{name}: {key} needs links, so use a scenario and `run`.")

@@ -119,6 +119,9 @@ class Timeline:
             known = self._by_kind[kind] = found, [x for x in found if isinstance(x.event, kind)]
         return known[1]
 
+    def is_confirmed(self, attack: int) -> bool:
+        return attack in self._confirmed
+
     def confirm(self, attack: int, effect: str, t_s: float | None = None) -> None:
         """Record the first effect of an attack that this service sees."""
         if attack not in self._confirmed:

@@ -22,7 +22,7 @@ class FalseAnswers:
             victims = [i for i, name in enumerate(self._names) if name in lie.agents]
             for i in victims:
                 answers_pu[i] += error_pm * self._size_pu[i]
-            if error_pm:
+            if error_pm and not self._timeline.is_confirmed(lie.id):
                 name = self._names[victims[0]]
                 confirm(lie.id, f"{name} was given a Pa that is off by {error_pm:.3g} Pm", t_s)
         for attack, change in self._own.having("answers", t_s) if self._own else ():

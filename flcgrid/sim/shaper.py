@@ -3,9 +3,10 @@
 import math
 import random
 import threading
+from typing import Any
 
 from flcgrid.scenario.events import Cut, Impair
-from flcgrid.scenario.timeline import Timeline
+from flcgrid.scenario.timeline import Attack, Timeline
 
 LONGEST_QUEUE_S = 1.0  # a link that is short of bandwidth drops what would wait longer to start
 
@@ -31,6 +32,8 @@ class Shaper:
     def __init__(self, ends: tuple[str, str], timeline: Timeline, seed: int, meter: Meter) -> None:
         self._ends, self._timeline, self._seed, self._meter = ends, timeline, seed, meter
         self._free_s = self._last_s = -math.inf
+        self._name = ">".join(ends)
+        self._attacks: tuple[object, list[Attack[Any]]] = None, []  # all in force, and ours
 
     def arrival_s(self, number: int, t_s: float, sent_s: float, size: int) -> float:
         """When a message arrives, on the clock of `sent_s`: infinity if it is lost.
@@ -38,11 +41,11 @@ class Shaper:
         `t_s` is the run's time at its frame. Its fate depends on the seed and its `number` alone.
         """
         arrives_s = sent_s
-        for attack in self._timeline.in_force(t_s):
-            event = attack.event
-            if not (isinstance(event, Cut | Impair) and attack.covers(self._ends)):
-                continue
-            link, before_s = ">".join(self._ends), arrives_s
+        if (in_force := self._timeline.in_force(t_s)) is not self._attacks[0]:
+            on_links = (x for x in in_force if isinstance(x.event, Cut | Impair))
+            self._attacks = in_force, [each for each in on_links if each.covers(self._ends)]
+        for attack in self._attacks[1]:
+            event, link, before_s = attack.event, self._name, arrives_s
             if isinstance(event, Impair):
                 chance = random.Random(f"{self._seed} {event.draws or attack.id} {link} {number}")
                 arrives_s = self._impaired(event, chance, arrives_s, size)
@@ -50,10 +53,11 @@ class Shaper:
                 self._meter.lost += 1
                 self._timeline.confirm(attack.id, f"a message on {link} was lost", t_s)
                 return math.inf
-            if arrives_s > before_s:
+            if arrives_s > before_s and not self._timeline.is_confirmed(attack.id):
                 effect = f"a message on {link} was held for {1000 * (arrives_s - before_s):.1f} ms"
                 self._timeline.confirm(attack.id, effect, t_s)
-        self._last_s = max(arrives_s, self._last_s)
+        if arrives_s > self._last_s:
+            self._last_s = arrives_s
         return self._last_s
 
     def _impaired(self, event: Impair, chance: random.Random, sent_s: float, size: int) -> float:

@@ -122,6 +122,8 @@ class Tampering:
         t_s: float,
     ) -> FloatArray:
         after = np.where([name in attack.agents for name in self._names], false, before)
+        if self._timeline.is_confirmed(attack.id):
+            return after
         if (changed := np.flatnonzero((abs(after - before) > 1e-12).any(axis=0))).size:
             effect = f"{self._names[changed[0]]}'s PMU gave a false reading"
             self._timeline.confirm(attack.id, effect, t_s)

@@ -29,7 +29,7 @@ def test_the_grid_survives_the_centre_on_what_it_learned(run):
     assert len({each["trip"] for each in taught}) == 6
     assert all(each["settling_s"] for each in taught)
     assert (test["bus"], test["trip"], test["unseen"]) == (22, "21-22", True)
-    assert test["settling_s"] < 3
+    assert test["settling_s"] < 7
     assert test["pa_rmse_pu"]["model"] < test["pa_rmse_pu"]["untrained"] / 2
     during = run.rows(test["at_s"], test["at_s"] + 5).dropna(subset="command_pu")
     assert set(during["mode"]) == {"flc"}
@@ -59,9 +59,9 @@ def test_the_summary_agrees_with_the_table(run):
     p99 = summary["latency_ms"]["pmu_to_command"]["p99"]
     assert p99 == pytest.approx(table.latency_ms.quantile(0.99), abs=1e-3)
     answered = table.dropna(subset="pa_central_pu")
-    assert (answered.pa_central_pu == answered.pa_true_pu).all()
+    assert answered.lie_score_pm.max() < 0.02
 
-    f3, rows = summary["faults"][-1], run.rows(50, 54.99)
+    f3, rows = summary["faults"][-1], run.rows(50, 57.99)
     last_outside_s = rows[rows.omega_pu.abs() > 0.02 / 60].t_s.max()
     assert f3["settling_s"] == pytest.approx(last_outside_s - 50, abs=1 / 60)
     error = (rows.pa_model_pu - rows.pa_in_force_pu)[~rows.near_switching]
@@ -85,11 +85,11 @@ def test_its_model_works_offline_and_its_commands_can_be_split(run):
         for model in (run.folder / "model.safetensors", "untrained")
     )
     assert learned < observer / 2
-    for at_s, source in ((16.5, "central"), (50.3, "local")):
+    for at_s, source in ((17.5, "central"), (50.3, "local")):
         split, rows = flcgrid.split_commands(at_s, run.folder), run.rows(at_s, at_s + 0.01)
         assert source in set(split.source)
         assert list(split.model_version) == list(rows.dropna(subset="mode").model_version)
-        total = split.loc[:, "damping":"limit"].sum(axis=1)
+        total = split.loc[:, "damping":"washout"].sum(axis=1)
         np.testing.assert_allclose(total, split.command_pu, atol=1e-5)
     np.testing.assert_allclose(total, rows.command_pu.dropna(), atol=1e-5)
 

@@ -60,7 +60,7 @@ def run(tmp_path_factory):
         environment = os.environ | QUIET_ENVIRONMENT | addresses.to_environment()
         environment |= {"FLCGRID_SCENARIO": "scenario.toml", "FLCGRID_STATE": "state"}
         services = []
-        for name in roster.service_names(10):
+        for name in roster.service_names(roster.agent_names(10)):
             command = [sys.executable, "-m", roster.module_of(name), name]
             own = environment | (detour if name == "agent-3" else {})
             services.append(stack.enter_context(subprocess.Popen(command, env=own, cwd=scratch)))

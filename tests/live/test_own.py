@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from testbed import EXAMPLES, NO_LEARNING, ROOT, TRIANGLE, Up, fault, wait_for
 
 
@@ -39,8 +40,10 @@ def test_neighbours_talk_in_real_time_over_links_that_are_counted_and_cut(tmp_pa
     assert "kB/s on the wire\n" in run.output
 
 
-def test_an_outside_agent_joins_by_the_protos_alone(tmp_path):
-    with Up(tmp_path, EXAMPLES / "outside_agent.toml", "--rate", 20, "--duration", 3) as run:
+@pytest.mark.parametrize("preset", ["detailed", "physical"])
+def test_an_outside_agent_joins_by_the_protos_alone(tmp_path, preset):
+    options = "--rate", 20, "--duration", 3, "--preset", preset
+    with Up(tmp_path, EXAMPLES / "outside_agent.toml", *options) as run:
         wait_for(lambda: "Waiting for an outside agent-2" in run.output)
         command = [sys.executable, "-X", "importtime", EXAMPLES / "outside_agent.py"]
         outside = subprocess.run([*command, run.folder / "agent-2.json"], capture_output=True)

@@ -44,7 +44,8 @@ def run(tmp_path_factory):
         brief(15, "spoof", "agent-1", bias=0),
         brief(15, "cut", "agent-1/fl-server"),
     ]
-    return lockstep(tmp_path_factory.mktemp("attacks"), events, 16, control={"recovery_frames": 12})
+    keys = {"preset": "physical", "control": {"recovery_frames": 12}}  # its readings are exact
+    return lockstep(tmp_path_factory.mktemp("attacks"), events, 16, **keys)
 
 
 def during(run, at_s, agents=AGENTS):
@@ -117,7 +118,7 @@ def test_storage_carries_a_load_step_unless_it_is_out(run):
 def test_suspect_answers_never_become_labels(tmp_path):
     events = [act(1, "false-pa", "*") | {"bias_pm": 0.15, "for_s": 2}, act(5, "freeze", "central")]
     scenario = {"duration_s": 1e4, "learning": {"round_every_s": 1e4}, "events": events}
-    with Up(tmp_path, "--lockstep", scenario=scenario) as run:
+    with Up(tmp_path, "--lockstep", "--preset", "physical", scenario=scenario) as run:
         run.until("action")
         state = run.service("flcgrid agent-3").environ()["FLCGRID_STATE"]
         (path,) = Path(state).glob("*/agent-3/samples.npy")

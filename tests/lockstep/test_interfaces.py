@@ -1,6 +1,5 @@
 """The field's own tools, on one run: Wireshark's C37.118 dissector, CSV and MATLAB files."""
 
-import math
 import re
 import shutil
 import subprocess
@@ -46,9 +45,7 @@ def test_a_wrong_id_code_and_an_unserved_command_are_each_explained_once(run):
     assert run.summary["services"]["plant"]["dropped"] == {"malformed": 1}
 
 
-def test_wireshark_decodes_every_frame_with_a_good_checksum_and_the_right_values(
-    run, tmp_path, grid
-):
+def test_wireshark_decodes_every_frame_with_a_good_checksum_and_the_right_values(run, tmp_path):
     if not shutil.which("tshark"):
         pytest.skip("tshark is not installed")
     frames = pdc.frames_of(run.stream)
@@ -79,14 +76,24 @@ def test_wireshark_decodes_every_frame_with_a_good_checksum_and_the_right_values
     for packet in packets[3:]:
         frequency += map(float, shown(packet, "actual_frequency_value"))
         phasors += (
-            re.search(r"([-\d.]+)V ∠ *([-\d.]+)", x).groups()
+            re.search(r"([-\d.]+)([VA]) ∠ *([-\d.]+)", x).groups()
             for x in shown(packet, "phasor", "showname")
         )
-    np.testing.assert_allclose(frequency, 60 * (1 + rows.received_omega_pu), atol=1e-4)
-    magnitude, degrees = np.array(phasors, float).T
-    wrapped = [math.degrees(math.remainder(each, 2 * math.pi)) for each in rows.received_delta_rad]
-    np.testing.assert_allclose(degrees, wrapped, atol=1e-3)
-    np.testing.assert_allclose(magnitude[:10], grid.emf_pu, atol=1e-3)
+    sizes, units, degrees = np.array(phasors).T
+    assert list(units) == ["V", "A"] * len(rows)
+    voltage, current = (
+        (sizes.astype(float) * np.exp(1j * np.radians(degrees.astype(float)))).reshape(-1, 2).T
+    )
+    np.testing.assert_allclose(
+        voltage, rows.voltage_pu * np.exp(1j * rows.received_delta_rad), atol=1e-3
+    )
+    power_pu = (voltage * current.conj()).real.reshape(-1, 10)
+    terminal_pu = rows.pa_terminal_pu.to_numpy().reshape(-1, 10)
+    # Pe and the terminal estimate of Pa add up to the dispatch.
+    np.testing.assert_allclose((power_pu + terminal_pu)[:, [0, 5]] - [10, 6.5], 0, atol=0.02)
+    turned_rad = np.diff(rows.received_delta_rad.to_numpy().reshape(-1, 10), axis=0)
+    expected_hz = 60 + np.angle(np.exp(1j * turned_rad)) * 60 / (2 * np.pi)
+    np.testing.assert_allclose(frequency[10:], expected_hz.ravel(), atol=1e-3)
     fractions = [int(shown(each, "fracsec_raw")[0]) for each in packets[3:]]
     np.testing.assert_allclose(fractions, rows.index.unique() % 60 / 60 * 1e6, atol=0.5)
 

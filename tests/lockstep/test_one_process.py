@@ -20,7 +20,22 @@ READY = sorted({x.stem for x in ROOT.glob("scenarios/*.toml")} - {"any-grid", "e
 LIE = {"plugin": "lying:Flip", "options": {"factor": -2.0}, "for_s": 1}
 SCENARIOS = {
     "kills, link attacks and training": EVERYTHING,
+    "agents at some machines, trips and relays": {
+        "duration_s": 4,
+        "agents_at": "G2,G6,G9",
+        "relays": True,
+        "constant_current": 0.3,
+        "learning": {"steps": 2},
+        "events": [
+            {"at_s": 0.3, "action": "trip", "generator": "G1"},
+            {"at_s": 0.6, "action": "trip", "generator": "G9"},
+            {"at_s": 0.9, "action": "trip", "line": "4-14"},
+            act(1.2, "spoof", "agent-6") | {"signal": "voltage", "bias": 0.01, "for_s": 0.2},
+            act(1.5, "kill", "agent-6") | {"for_s": 0.5},
+        ],
+    },
     "a plug-in that changes answers": {
+        "preset": "physical",
         "duration_s": 4,
         "learning": NO_LEARNING,
         "events": [fault(0.3, bus=5), act(0.6, "custom", "agent-2") | LIE],

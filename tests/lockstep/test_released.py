@@ -60,7 +60,7 @@ def test_its_run_is_explained(copy, tmp_path):
 @pytest.mark.parametrize("name", ["trained.safetensors", "run/model.safetensors"])
 def test_its_models_control(name):
     trained = flcgrid.simulate(fault="F3", model=RELEASED / name)
-    untrained = flcgrid.simulate(fault="F3", model="untrained")
+    untrained = flcgrid.simulate(fault="F3", model="untrained", preset="physical")
     assert trained.verdict == "stable"
     assert trained.pa_rmse_pu != untrained.pa_rmse_pu
 

@@ -15,12 +15,13 @@ import flcgrid
             {"control": {"controller": "flc"}, "realism": {"noise_hz": 0.001, "delay_s": 0.02}},
             {"noise": 0.001, "delay": 0.02},
         ),
+        ({"preset": "physical"}, {"controller": "cpfl", "preset": "physical"}),
         (
             {"rate": 1000, "preset": "paper", "duration_s": 1},
             {"controller": "cpfl", "preset": "paper"},
         ),
     ],
-    ids=["cpfl", "flc", "1 kHz"],
+    ids=["cpfl", "flc", "physical", "1 kHz"],
 )
 def test_it_agrees_with_simulate(tmp_path, keys, options):
     scenario = {"duration_s": 3, "learning": NO_LEARNING, "events": [fault(0.5, **F3)]} | keys

@@ -91,15 +91,16 @@ def commands(scenario_from, grid):
     """An agent's commands at its rest angle, for frames of (speed, the centre's Pa or None)."""
 
     def given_frames(fallback, frames):
-        scenario = scenario_from(f'[control]\nfallback = "{fallback}"\n[guards]\nlies = false')
-        group, given = AgentGroup([LocalService("agent-1", scenario)], grid), []
+        text = f'[control]\nfallback = "{fallback}"\n[guards]\nlies = false'
+        scenario = scenario_from(text, preset="physical")
+        group, given = AgentGroup([LocalService("agent-1", scenario)]), []
         for k, (speed_pu, answer_pu) in enumerate(frames):
             reading = Reading(k / 60, grid.rest_angle_rad[0], speed_pu, 0.0, 0.0, 0.0)
-            agent.begin(group.arrays, group.models, 0, k, 0, reading, 0.0)
+            agent.begin(group.arrays, group.models, 0, agent.Stamp(k, 0), reading, 0.0)
             if answered := answer_pu is not None:
                 answer = agent.Answer(float(k), answer_pu, 0.0, 0.0, 0.0)
                 assert agent.take_answer(group.arrays, 0, answer)
-            given.append(agent.conclude(group.arrays, 0, answered, 0.0)[0])
+            given.append(agent.conclude(group.arrays, 0, answered, 0.0)[0].real)
         return given
 
     return given_frames

@@ -1,4 +1,4 @@
-"""The plant and the controllers in closed loop, on simulated time and without sockets."""
+"""The textbook plant and the controllers in closed loop, on simulated time and without sockets."""
 
 import itertools
 import math
@@ -17,9 +17,11 @@ from flcgrid.sim.agents import AgentGroup
 from flcgrid.sim.local_service import LocalService
 from flcgrid.sim.recurring import RecurringFaults
 from flcgrid.sim.sampled_plant import SampledPlant
+from flcgrid.wire.central_pb2 import PaQuery
 from flcgrid.wire.grid_pb2 import Breakers
 
-F3 = 'duration_s = 6\n[[events]]\nat_s = 0.5\naction = "fault"\nbus = 22\ntrip = "21-22"\n'
+CALM = 'preset = "physical"\nduration_s = 6\n'
+F3 = CALM + '[[events]]\nat_s = 0.5\naction = "fault"\nbus = 22\ntrip = "21-22"\n'
 ANGLE, SPEED, ENERGY = range(3)  # the rows of a sample's readings
 
 
@@ -32,7 +34,7 @@ class Bench:
         return [event for event in self.events if event["kind"] == kind]
 
     def command(self, machine, frame, power_pu, t_s):
-        self.plant.command(np.array([[machine, frame, power_pu, LOCAL, t_s, t_s]], float))
+        self.plant.command(np.array([[machine, frame, power_pu, LOCAL, t_s, t_s, 0]], float))
 
 
 def closed_loop(scenario, grid, law, skipped=()):
@@ -40,18 +42,18 @@ def closed_loop(scenario, grid, law, skipped=()):
     control = scenario.control.model_copy(update={"controller": law})
     scenario = scenario.model_copy(update={"control": control, "guards": Guards(lies=False)})
     bench, centre = Bench(scenario, grid), NetworkModel(grid, scenario.realism.centre_error)
-    group = AgentGroup([LocalService(name, scenario) for name in scenario.agent_names], grid)
+    group = AgentGroup([LocalService(name, scenario) for name in scenario.agent_names])
     arrays, observed, answered = group.arrays, {}, {}
     for k in range(360):
         sample, t_s = bench.plant.sample(k, k / 60), k / 60
-        answers = centre.accelerating_pu(sample.readings[ANGLE], sample.topology)
+        answers = centre.accelerating_pu(sample.readings, sample.topology)
         for i in range(10 if k not in skipped else 0):
             reading = Reading(t_s, *sample.readings[:, i], sample.delay_s[i])
-            agent.begin(arrays, group.models, i, k, 0, reading, t_s)
+            agent.begin(arrays, group.models, i, agent.Stamp(k, 0), reading, t_s)
             agent.take_answer(arrays, i, agent.Answer(float(k), answers[i], 0.0, t_s, 0.0))
             observed[k, i] = arrays.rows[i, agent.newest(arrays, i), OBSERVER_PU]
             answered[k, i] = answers[i]
-            bench.command(i, k, agent.conclude(arrays, i, True, t_s)[0], t_s)
+            bench.command(i, k, agent.conclude(arrays, i, True, t_s)[0].real, t_s)
     frames = enumerate(bench.plant.finish(6.0))
     rows = {(k, i): row for k, each in frames for i, row in enumerate(each.view(np.recarray))}
     return bench, rows, observed, answered
@@ -95,14 +97,13 @@ def test_frames_near_a_switching_are_marked(scenario_from, grid):
 
 
 def test_untrained_flc_is_the_observer(scenario_from, grid):
-    assert (
-        closed_loop(scenario_from(F3), grid, "flc")[1:]
-        == closed_loop(scenario_from(F3), grid, "observer")[1:]
-    )
+    learned, observer = (closed_loop(scenario_from(F3), grid, x) for x in ("flc", "observer"))
+    assert learned[2:] == observer[2:]
+    assert [x.tobytes() for x in learned[1].values()] == [x.tobytes() for x in observer[1].values()]
 
 
 def test_a_command_acts_from_its_arrival_until_the_watchdog(scenario_from, grid):
-    bench = Bench(scenario_from("duration_s = 1"), grid)
+    bench = Bench(scenario_from(CALM), grid)
     bench.plant.sample(0, 0.0)
     bench.command(2, 0, 1.0, 0.004)
     energies = [bench.plant.sample(k, k / 60).readings[ENERGY, 2] for k in range(1, 20)]
@@ -113,7 +114,7 @@ def test_a_command_acts_from_its_arrival_until_the_watchdog(scenario_from, grid)
 
 @pytest.mark.parametrize(("frame", "power_pu"), [(9, math.nan), (9, math.inf), (0, 1.0), (99, 1.0)])
 def test_a_stale_or_senseless_command_does_nothing(scenario_from, grid, frame, power_pu):
-    bench = Bench(scenario_from("duration_s = 1"), grid)
+    bench = Bench(scenario_from(CALM), grid)
     for k in range(10):
         bench.plant.sample(k, k / 60)
     bench.command(0, frame, power_pu, 0.155)
@@ -121,7 +122,7 @@ def test_a_stale_or_senseless_command_does_nothing(scenario_from, grid, frame, p
 
 
 def test_an_endless_run_resets_a_lost_grid_and_goes_on(grid):
-    bench = Bench(load_scenario(find_scenario("endless")), grid)
+    bench = Bench(load_scenario(find_scenario("endless"), preset="physical"), grid)
     frames = [bench.plant.sample(k, k / 60) for k in range(60 * 120)]
     losses, resets = bench.of_kind("lost"), bench.of_kind("reset")
     assert len(losses) > 1
@@ -129,7 +130,7 @@ def test_an_endless_run_resets_a_lost_grid_and_goes_on(grid):
         resets
     )
     assert frames[-1].epoch == len(resets)
-    assert len(bench.of_kind("fault")) == 15
+    assert len(bench.of_kind("fault")) == 12
     after = frames[round(60 * resets[0]["t_s"])]
     assert list(after.readings[[ANGLE, SPEED], 0]) == [grid.rest_angle_rad[0], 0]
     assert bench.plant.verdict == "unstable"
@@ -139,12 +140,12 @@ def test_recurring_faults_keep_the_test_faults_for_a_failover(grid):
     scenario = load_scenario(find_scenario("endless"))
     faults = RecurringFaults(grid.case, scenario.recurring, scenario.seed, list, print)
 
-    slots_s = itertools.count(4, 8)
+    slots_s = itertools.count(5, 10)
 
-    def trips(count, all_local, since_s=8):
+    def trips(count, all_local, since_s=10):
         drawn = []
         for at_s in itertools.islice(slots_s, count):
-            if since_s < 8:
+            if since_s < 10:
                 faults.due(at_s - since_s, all_local=False)
             drawn.append(faults.due(at_s, all_local))
         return [grid.case.branch_name(each.branch) for each in drawn]
@@ -156,13 +157,13 @@ def test_recurring_faults_keep_the_test_faults_for_a_failover(grid):
     assert [trip == "21-22" for trip in trips(3, all_local=True)] == [True, False, False]
 
 
-def test_the_centre_needs_every_angle_and_the_breakers(grid):
-    gatherer = Gatherer(NetworkModel(grid), window=5)
+def test_the_centre_needs_every_query_and_the_breakers(scenario_from, grid):
+    gatherer = Gatherer(scenario_from(CALM), NetworkModel(grid), window=5)
+    queries = [PaQuery(frame=1, angle_rad=each) for each in grid.rest_angle_rad]
     for machine in (*range(9), 0):
-        assert gatherer.angle(1, machine, grid.rest_angle_rad[machine]) == []
-    assert gatherer.angle(1, 9, math.nan) == []
+        assert gatherer.query(machine, queries[machine]) == []
     assert gatherer.absent(1) == [9]
-    assert gatherer.angle(1, 9, grid.rest_angle_rad[9]) == []
+    assert gatherer.query(9, queries[9]) == []
     assert gatherer.lacks_only_breakers(1)
     answers = gatherer.breakers(Breakers(frame=1))
     np.testing.assert_array_equal([each.accelerating_pu for each in answers], np.zeros(10))

@@ -8,7 +8,7 @@ import flcgrid
 from flcgrid.studies.evidence.trials import STRANGE
 from flcgrid.studies.paper.experiments import mean_settling_s
 
-TEST = {"clear_after": 0.25, "delay": 0.02, "noise": 0.001, "duration": 8}
+TEST = {"preset": "physical", "clear_after": 0.25, "delay": 0.02, "noise": 0.001, "duration": 8}
 
 
 def kept(table):
@@ -22,6 +22,14 @@ def test_flc_is_as_good_as_the_centre():
     assert ours.energy_pu_s.median() <= 1.05 * centre.energy_pu_s.median()
     assert ours.unseen.sum() == 48
     assert ours.unseen[ours.trip.isin(["10-11", "21-22", "28-29", "5-8"])].all()
+
+
+def test_with_full_models_flc_stands_in_for_the_centre_better_than_the_observer():
+    ours, centre, observer = (flcgrid.sweep(controller=x) for x in ("flc", "cpfl", "observer"))
+    assert list(kept(ours)) == list(kept(centre))
+    held = kept(ours) & ours.unseen
+    assert ours.settling_s[held].median() <= 1.05 * centre.settling_s[held].median()
+    assert ours.pa_rmse_pu[held].median() <= observer.pa_rmse_pu[held].median() / 2
 
 
 @pytest.mark.parametrize(("noise", "most"), [(0.001, 1 / 2), (0.0, 1 / 3)])

@@ -57,7 +57,8 @@ def read_devices(
     if unknown:
         raise InputError(
             f"flcgrid has no model {some_of(f'{x} ({n})' for x, n in unknown.items())}. To run "
-            "without those records, name their models in leave_out. Or write each as a plug-in."
+            "without those records, name their models in leave_out. Or write each as a plug-in, "
+            "or use the physical preset, which reads only the machines."
         )
     if left_out:
         counts = (f"{count} {name}" for name, count in left_out.items())
