@@ -39,12 +39,14 @@ ON_THE_GRID = st.one_of(
         {"action": "fault", "at_s": INSTANTS, "bus": BUSES, "trip": LINES},
         reclose_after_s=some(0.150001, 0.4, 1e9),
     ),
+    table({"action": "trip", "at_s": INSTANTS, "line": LINES}),
+    table({"action": "trip", "at_s": INSTANTS, "generator": some("north", "west")}),
     lasting("load-step", {"bus": BUSES, "power_pu": AMOUNTS}),
     lasting("storage-out", {"target": VICTIMS}),
     lasting(
         "spoof",
         {"target": VICTIMS, "bias": AMOUNTS},
-        signal=some("angle", "frequency", "power"),
+        signal=some("angle", "frequency", "power", "voltage"),
         ramp=AMOUNTS,
         noise=some(1000),
         clock_shift_s=some(-1, 5e-4),
@@ -76,7 +78,7 @@ EVENTS = st.one_of(
 LOCAL = ("none", "dpfl", "observer", "terminal", "flc")
 SETTINGS = {
     "seed": some(0, 2**63 - 1),
-    "preset": some("physical", "paper"),
+    "preset": some("detailed", "physical", "paper"),
     "rate": some(5, 29.97, 60, 240),
     "control": table(
         {},
@@ -98,7 +100,7 @@ SETTINGS = {
         noise_hz=some(0.001, 1),
         angle_noise_rad=some(1),
         pmu_filter=st.booleans(),
-        storage_lag_s=some(1e-300, 10),
+        storage_lag_s=some(1e-300, 0.001, 10),
         centre_lag_s=some(0.1, 1e6),
         centre_error=some(-0.9, 9),
         droop=some(0.005, 1),
@@ -112,7 +114,7 @@ SETTINGS = {
     "plant": table(
         {},
         damping_pu=some(0, 1000),
-        storage_power_pm=some(0, 0.1, float("inf")),
+        storage_power_pm=some(0, 0.1, 10, float("inf")),
         storage_energy_pm_s=some(0.1, float("inf")),
         charge=some(0, 1),
     ),
@@ -123,7 +125,7 @@ SETTINGS = {
                 {},
                 controller=some("cpfl", *LOCAL),
                 bandwidth_rad_s=some(0, 1000),
-                storage_power_pm=some(0, 1e9),
+                storage_power_pm=some(0, 10, 1e9),
                 charge=some(0, 1),
                 noise_hz=some(1),
                 inertia_error=some(-0.9, 9),

@@ -10,7 +10,7 @@ import typer
 import typer.core
 
 from flcgrid import release
-from flcgrid.cli import attack, experiment, explain, failover, live, modes, offline, report
+from flcgrid.cli import attack, experiment, explain, failover, live, modes, offline, psse, report
 from flcgrid.errors import RunError
 from flcgrid.live.service.environment import ONE_THREAD
 from flcgrid.termination import unwinding_on_termination
@@ -45,7 +45,7 @@ def _options(
         os.environ.update(ONE_THREAD)  # before NumPy loads, so that --jobs holds from the start
 
 
-for module in (live, attack, failover, experiment, report, offline, modes, explain):
+for module in (live, attack, failover, experiment, report, offline, modes, psse, explain):
     app.add_typer(module.commands)
 
 

@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from flcgrid.errors import InputError, exact
 from flcgrid.scenario.keys import PLACES, TABLES
+from flcgrid.scenario.options import Setting
 from flcgrid.tables import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
@@ -39,6 +40,17 @@ _SET = Parameter(
 
 def note(text: str) -> None:
     print(f"flcgrid: note: {text}", file=sys.stderr)
+
+
+def note_moved_limits(setting: Setting) -> None:
+    """They are known only once every device has been started."""
+    if setting.preset == "detailed":
+        from flcgrid.scenario.full_models import detailed_grid
+        from flcgrid.sim.closed_loop import preset_of
+
+        grid = detailed_grid(setting, preset_of(setting), setting)
+        for text in grid.notes[len(grid.case.notes) :]:
+            note(text)
 
 
 def with_options(command: Command) -> Command:

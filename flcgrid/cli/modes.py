@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from flcgrid.cli.flags import Json, with_options
+from flcgrid.cli.flags import Json, note_moved_limits, with_options
 from flcgrid.errors import some_of
 from flcgrid.scenario.options import Modes
 
@@ -27,6 +27,7 @@ def modes(
     from flcgrid.studies.modes import find_modes
 
     found = find_modes(options)
+    note_moved_limits(options)
     if as_json:
         print(json.dumps({"controller": options.controller, "modes": found}))
         return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from flcgrid.cli.flags import Json, NewFolder, note, with_options
+from flcgrid.cli.flags import Json, NewFolder, note, note_moved_limits, with_options
 from flcgrid.errors import InputError
 from flcgrid.plugins.names import is_plugin
 from flcgrid.progress import progress_bar
@@ -131,8 +131,7 @@ def simulate(
     with progress_bar() as progress:
         result = studies.simulate(study if csv or plot else study.changed(every=math.inf), progress)
         clearing = studies.critical_clearing(study, progress) if critical_clearing else None
-    for text in result.notes[len(study.unloaded_case.notes) :]:
-        note(text)
+    note_moved_limits(study)
     _note_noise(study)
     _note_fallbacks(result.summary()["fallbacks"])
     _write_samples(result, csv, plot)
@@ -185,6 +184,7 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
 
     with progress_bar() as progress:
         cases = studies.sweep(options, progress)
+    note_moved_limits(options)
     _note_noise(options)
     _note_fallbacks([each for case in cases for each in case["fallbacks"]], " in the sweep")
     if as_json:

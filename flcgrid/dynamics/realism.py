@@ -2,10 +2,11 @@
 
 from pydantic import Field, field_validator
 
-from flcgrid.errors import exact
+from flcgrid.errors import InputError, exact
 from flcgrid.tables import Table
 
 LEAST_DROOP = 0.005  # a stiffer governor would need a finer step
+LEAST_INVERTER_LAG_S = 0.001  # and so would a quicker inverter
 
 
 class LocalErrors(Table):
@@ -51,6 +52,13 @@ class Realism(LocalErrors):
         if 0 < droop < LEAST_DROOP:
             raise ValueError(f"droop is {exact(droop)}, but must be 0 or at least {LEAST_DROOP}.")
         return droop
+
+    def check_for_full_models(self) -> None:
+        if 0 < self.storage_lag_s < LEAST_INVERTER_LAG_S:
+            raise InputError(
+                f"the storage's lag is {exact(self.storage_lag_s)} s, but with full models it must "
+                f"be at least {LEAST_INVERTER_LAG_S} s."
+            )
 
 
 IDEAL = Realism.model_construct()

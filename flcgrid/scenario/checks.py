@@ -40,6 +40,8 @@ def check(scenario: Scenario, source: str) -> None:
         _check_agents(scenario)
     with at(source):
         scenario.altered_preset  # noqa: B018  (it refuses gains and storage that conflict)
+        if scenario.preset == "detailed":
+            scenario.realism.check_for_full_models()
     with at(f"{source}, [learning]"):
         if scenario.start_model().card.form == "formula" and scenario.learning.enabled:
             raise InputError("the model is a formula, which cannot learn. Set enabled = false.")

@@ -16,6 +16,8 @@ from flcgrid.scenario.targets import machines_in
 
 type Agents = Mapping[str, Agent]
 
+LARGEST_INVERTER_PM = 10.0  # it follows the grid, so it must not dwarf the machine beside it
+
 
 class Choice(NamedTuple):
     """One agent's controller, and what it does without the centre."""
@@ -125,10 +127,10 @@ def _altered(preset: Preset, equipment: Equipment, gains: Gains) -> Preset:
     preset = replace(preset, **given)
     if (preset.alpha is None) != (preset.beta is None):
         raise InputError("this preset has gains for each machine, so give both alpha and beta.")
-    if math.isinf(preset.storage_power_pm) and preset.full_models:
+    if preset.full_models and preset.storage_power_pm > LARGEST_INVERTER_PM:
         raise InputError(
-            "storage at the bus needs a finite power, since its current is limited. "
-            "Unlimited storage needs the physical preset."
+            f"storage at the bus can have at most {LARGEST_INVERTER_PM:g} times its machine's "
+            "power. Larger or unlimited storage needs the physical preset."
         )
     if math.isinf(preset.storage_power_pm) and math.isfinite(preset.storage_energy_pm_s):
         if "storage_energy_pm_s" in given:

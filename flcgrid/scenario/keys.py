@@ -150,11 +150,14 @@ class Equipment(Table):
     charge: float = Field(default=0.5, ge=0, le=1, description="State of charge at the start.")
 
 
-class FullModels(Table):
-    """For the detailed preset alone."""
-
+class Devices(Table):
     leave_out: Names = Field(default="", description="Models of the .dyr to skip, such as PSS4B.")
     devices: Names = Field(default="", description="Your own device models: module:name.")
+
+
+class FullModels(Devices):
+    """For the detailed preset alone."""
+
     agents_at: Names = Field(
         default="*", description="The machines with an agent and storage, such as G1,G2."
     )
@@ -169,7 +172,15 @@ class FullModels(Table):
     )
 
 
-class Modelled(FullModels, Conventions, Grid):
+class ModelFiles(Devices, Grid):
+    def read_full_models(self) -> "Case":
+        from flcgrid.devices.plants.read import read_detailed
+
+        files = self.case_file, self.machines, self.typical, self.frequency_hz
+        return read_detailed(*files, items(self.leave_out), items(self.devices))
+
+
+class Modelled(FullModels, Conventions, ModelFiles):
     """A grid as its preset reads it, and where its agents are."""
 
     @property
@@ -180,12 +191,7 @@ class Modelled(FullModels, Conventions, Grid):
 
     @cached_property
     def unloaded_case(self) -> "Case":
-        if self.preset != "detailed":
-            return super().unloaded_case
-        from flcgrid.devices.plants.read import read_detailed
-
-        files = self.case_file, self.machines, self.typical, self.frequency_hz
-        return read_detailed(*files, items(self.leave_out), items(self.devices))
+        return self.read_full_models() if self.preset == "detailed" else super().unloaded_case
 
     @cached_property
     def agent_places(self) -> tuple[int, ...]:

@@ -5,7 +5,8 @@ This file is on the path of `flcgrid --help`, so it loads no NumPy.
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
@@ -15,6 +16,9 @@ from flcgrid.errors import InputError
 from flcgrid.scenario import keys
 from flcgrid.scenario.messages import explain
 from flcgrid.tables import Table
+
+if TYPE_CHECKING:
+    from flcgrid.network.case import Case
 
 FAULT_START_S = 0.5
 MAX_DURATION_S = 1e6
@@ -60,6 +64,14 @@ class Grid(Keywords, keys.Grid):
     def _reading(self) -> object:
         """Whatever decides how its files are read."""
         return self.grid_keys
+
+
+class FullGrid(keys.ModelFiles, Grid):
+    """A grid with its full models, and nothing else."""
+
+    @cached_property
+    def unloaded_case(self) -> "Case":
+        return self.read_full_models()
 
 
 class Setting(Realism, keys.Gains, keys.Equipment, keys.Modelled, Grid):

@@ -88,8 +88,8 @@ def raises(reading, estimate, machine, memory):
 
 
 @numba.njit
-def returns_two(reading, estimate, machine, memory):
-    return 0.0, 0.0
+def returns_three(reading, estimate, machine, memory):
+    return 0.0, 0.0, 0.0
 
 
 @numba.njit

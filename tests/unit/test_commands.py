@@ -16,6 +16,7 @@ from flcgrid.studies.paper import experiments
 
 def test_simulate_prints_one_object_and_writes_andes_columns(reference, tmp_path):
     line = "simulate --fault F1 --controller none --damping 0 --clear-after 0.1 --duration 3"
+    line += " --preset physical"
     command = [
         sys.executable,
         "-X",
@@ -71,7 +72,7 @@ def test_a_trip_that_splits_the_grid_says_islanded(run):
         ("train --out .", "it is a folder"),
         ("simulate --controller cpfl --model shipped", "the controller cpfl takes no model"),
         ("simulate --rate 240 --model shipped", "the shipped model is a model for 30 to 120"),
-        ("explain --controller flc-paper", "no flc-paper model ships for ieee39 in the physical"),
+        ("explain --controller flc-paper", "no flc-paper model ships for ieee39 in the detailed"),
         ("explain --at 99", "at is 99, but must be from 0 to 15"),
         ("explain .", "is not a run's folder"),
         ("evidence --seeds 0", "seeds is 0"),

@@ -8,19 +8,17 @@ import pytest
 from testbed import EXAMPLES, TRIANGLE
 
 import flcgrid
-from flcgrid.devices.plants.read import read_detailed
-from flcgrid.devices.plants.write import write_psse
 from flcgrid.errors import InputError
 from flcgrid.scenario.load import load_scenario
 
-DETAILED = {"preset": "detailed", "duration": 5}
+DETAILED = {"duration": 5}
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def test_the_csv_agrees_with_andes(run, reference, cases, tmp_path):
     files = f"--case {cases}/ACTIVSg200.RAW --machines {cases}/ACTIVSg200_dynamics.dyr"
     fault = "--fault-bus 14 --trip 14-121 --duration 5 --clear-after 0.1 --fault-reactance 0.01"
-    run(f"simulate --preset detailed --controller none {files} {fault} --every 0.005 --csv a.csv")
+    run(f"simulate --controller none {files} {fault} --every 0.005 --csv a.csv")
     expected = pd.read_csv(reference / "activsg200_bus14.csv", index_col="t")
     ours = pd.read_csv(tmp_path / "a.csv", index_col="t").loc[expected.index]
     assert len(ours.filter(like="qu_").columns) == len(expected.filter(like="v_").columns)
@@ -60,7 +58,7 @@ def test_a_trip_without_a_fault_comes_at_half_a_second(trip):
 
 
 def test_relays_say_what_was_lost(run):
-    line = "simulate --preset detailed --controller none --fault F3 --duration 3"
+    line = "simulate --controller none --fault F3 --duration 3"
     assert json.loads(run(f"{line} --json").out)["generation_lost_mw"] == 0
     assert "1,210 MW of generation were lost" in run(f"{line} --relays").out  # G6 and G7
 
@@ -73,9 +71,10 @@ def test_only_the_chosen_machines_have_agents():
 
 def test_an_unknown_model_is_refused_unless_it_is_left_out_or_given(run, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
-    write_psse(read_detailed(), "grid")
+    run("write-psse grid.raw")
+    assert "exists" in run("write-psse grid", 2).err
     known = (dyr := tmp_path / "grid.dyr").read_text()
-    line = "simulate --preset detailed --case grid.raw --machines grid.dyr --duration 1"
+    line = "simulate --case grid.raw --machines grid.dyr --duration 1"
     dyr.write_text(f"{known}30 'PSS4B' 1 0.5 /\n")
     assert "PSS4B" in run(line, 2).err
     assert "PSS4B" in run(f"{line} --leave-out pss4b").err
@@ -131,16 +130,15 @@ def test_a_named_model_selects_its_own_preset_and_controller(tmp_path, preset, k
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("simulate --relays", "relays needs the detailed preset"),
-        ("simulate --trip 21-22", "a trip without a fault needs the detailed preset"),
-        ("simulate --preset detailed --droop 0.05", "come from the machines' own models"),
-        ("simulate --preset detailed --fault F1 --trip-generator G3", "give only one of them"),
-        ("simulate --preset detailed --trip-generator G11", "there is no generator 'G11'"),
-        ("simulate --preset detailed --constant-power 0.6 --constant-current 0.6", "at most 1"),
-        ("simulate --preset detailed --trip 21-22 --critical-clearing", "needs a fault"),
+        ("simulate --preset physical --relays", "relays needs the detailed preset"),
+        ("simulate --preset physical --trip-generator G3", "only in the detailed preset"),
+        ("simulate --storage inf", "unlimited storage needs the physical preset"),
+        ("simulate --storage-lag 1e-9", "at least 0.001 s"),
+        ("simulate --fault F1 --trip-generator G3", "give only one of them"),
+        ("simulate --trip-generator G11", "there is no generator 'G11'"),
+        ("simulate --constant-power 0.6 --constant-current 0.6", "at most 1"),
+        ("simulate --trip 21-22 --critical-clearing", "needs a fault"),
         ("modes --preset paper", "there is no preset with modes 'paper'"),
-        ("run --preset detailed", "a scenario cannot have the detailed preset"),
-        ("explain untrained --preset detailed", "for simulate, sweep, train and modes alone"),
     ],
 )
 def test_what_cannot_be_done_is_refused(run, line, message):

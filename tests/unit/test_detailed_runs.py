@@ -173,7 +173,7 @@ def test_a_run_with_a_device_of_your_own_is_read_without_loading_it(tmp_path, mo
     monkeypatch.setattr(sys, "path", list(sys.path))
     shutil.copy(EXAMPLES / "own_device.py", "my_device.py")
     write_psse(read_detailed(), "grid")
-    with open("grid.dyr", "a") as file:
+    with (tmp_path / "grid.dyr").open("a") as file:
         file.write("30 'PIEXC' 1 20 5 0.05 -5 5 /\n")
     keys = {"case": "grid.raw", "machines": "grid.dyr", "leave_out": "IEEET1"}
     keys |= {"devices": "my_device:PIEXC", "duration_s": 1, "learning": NO_LEARNING}
@@ -224,7 +224,8 @@ def test_a_trip_can_be_ordered_by_hand(target, key):
         ({"agents_at": "G1", "agents": {"agent-2": {"charge": 1}}}, "there is no 'agent-2'"),
         ({"agents_at": "G1,G2", "control": {"neighbours": "G3"}}, "G3 has no agent"),
         ({"agents_at": ""}, "names no machine"),
-        ({"plant": {"storage_power_pm": math.inf}}, "needs a finite power"),
+        ({"plant": {"storage_power_pm": math.inf}}, "at most 10 times"),
+        ({"realism": {"storage_lag_s": 1e-9}}, "at least 0.001 s"),
         ({"constant_power": 0.6, "constant_current": 0.6}, "at most 1"),
     ],
 )

@@ -11,14 +11,14 @@ from flcgrid.studies.training import RECIPES
 
 
 def test_every_contender_gets_a_row_that_a_sweep_confirms(tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "TEST", trials.TEST.changed(duration_s=1.0))
+    monkeypatch.setitem(trials.TEST, "duration_s", 1.0)
     monkeypatch.setattr("flcgrid.studies.samples.NOISES_HZ", (0.001,))
     monkeypatch.setattr("flcgrid.studies.samples.DURATION_S", 1.5)
     for name in ("SMOOTHINGS_S", "LEADS", "GAIN_FACTORS"):
         monkeypatch.setattr(contenders, name, getattr(contenders, name)[::4])
     for name, recipe in RECIPES.items():
         monkeypatch.setitem(RECIPES, name, replace(recipe, rounds=2, steps=2))
-    done = flcgrid.compare(tmp_path, seeds=1)
+    done = flcgrid.compare(tmp_path, seeds=1, preset="physical")
     assert list(done.comparison.index) == list(contenders.CONTENDERS)
     assert len(done.robustness) == 9
 

@@ -28,7 +28,7 @@ BAD = {
 
 
 def rows_of(place):
-    control = Control(controller="cpfl", noise=0.001, delay=0.02, duration=3.5)
+    control = Control(preset="physical", controller="cpfl", noise=0.001, delay=0.02, duration=3.5)
     return samples_of(taught(control, place, GOOD), "flc")[6]
 
 

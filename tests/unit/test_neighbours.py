@@ -138,11 +138,14 @@ def test_a_message_that_cannot_be_sent_is_the_controllers_failure(arguments, cau
 def test_the_example_agrees_offline_and_in_a_run_and_gains_from_its_messages(tmp_path, monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     events = [fault(0.5, bus=17, trip="17-18")]
-    run = flcgrid.run("own_neighbours.toml", tmp_path / "run", report=False, events=events)
+    run = flcgrid.run(
+        "own_neighbours.toml", tmp_path / "run", report=False, events=events, preset="physical"
+    )
     talking, deaf = (
         flcgrid.simulate(
             controller="own_neighbours:Consensus",
             options={"neighbour_gain": gain},
+            preset="physical",
             duration=8,
             every=1 / 60,
         )

@@ -25,7 +25,8 @@ from flcgrid.network.topology import Topology
 from flcgrid.scenario.options import Setting
 from flcgrid.studies.samples import training_faults
 
-UNCONTROLLED = {"controller": "none", "damping": 0}
+TEXTBOOK = {"preset": "physical"}
+UNCONTROLLED = TEXTBOOK | {"controller": "none", "damping": 0}
 
 
 @given(st.floats(-1e4, 1e4))
@@ -104,7 +105,7 @@ def test_the_live_services_and_simulate_agree(scenario_from, controller, realism
     scenario = scenario_from(f"{F3}[realism]\n{realism}", model="shipped")
     _, rows, *_ = closed_loop(scenario, ReducedGrid(scenario.case), controller)
     result = flcgrid.simulate(
-        fault="F3", controller=controller, duration=6, every=1 / 60, **options
+        fault="F3", controller=controller, duration=6, every=1 / 60, **TEXTBOOK, **options
     )
     live = [[rows[k, i].delta_rad for i in range(10)] for k in range(360)]
     np.testing.assert_allclose(result.delta_rad[:360], live, atol=1e-9, rtol=0)
@@ -131,9 +132,11 @@ def test_the_live_services_and_simulate_agree(scenario_from, controller, realism
     ],
     ids=str,
 )
-def test_each_option_changes_the_run(option):
+@pytest.mark.parametrize("preset", ["detailed", "physical"])
+def test_each_option_changes_the_run(option, preset):
     plain, changed = (
-        flcgrid.simulate(controller="cpfl", duration=3, **each) for each in ({}, option)
+        flcgrid.simulate(controller="cpfl", duration=3, preset=preset, **each)
+        for each in ({}, option)
     )
     assert np.abs(plain.delta_rad - changed.delta_rad).max() > 1e-5
 
@@ -174,7 +177,8 @@ def test_a_clearing_between_steps_falls_at_its_exact_time():
 
 
 def test_the_results_are_the_integrals_of_the_trajectory():
-    result = flcgrid.simulate(fault="F3", rate=50, duration=6, every=0.001, penetration=30)
+    options = TEXTBOOK | {"fault": "F3", "rate": 50, "duration": 6, "penetration": 30}
+    result = flcgrid.simulate(every=0.001, **options)
     table, power = result.by_generator(), result.storage_pu
     assert list(table.controller) == ["flc"] * 3 + ["cpfl"] * 7
     np.testing.assert_allclose(table.injected_pu_s, power.clip(min=0).sum(0) / 1000, atol=1e-9)
@@ -182,13 +186,13 @@ def test_the_results_are_the_integrals_of_the_trajectory():
     np.testing.assert_allclose(table.variation_pu, np.abs(np.diff(power, axis=0)).sum(0))
     outside = np.abs(result.omega_pu).max(axis=1) > 0.02 / 60
     assert result.settling_s == pytest.approx(result.t_s[outside][-1] - 0.5)
-    unrecorded = flcgrid.simulate(fault="F3", rate=50, duration=6, every=math.inf, penetration=30)
+    unrecorded = flcgrid.simulate(every=math.inf, **options)
     assert (unrecorded.settling_s, unrecorded.t_s.size) == (result.settling_s, 0)
     assert len(result.plot().axes) == 3
 
 
 def test_a_sweep_keeps_in_step_what_the_prototype_kept():
-    options = {"noise": 0.001, "delay": 0.02, "duration": 8, "clear_after": 0.25}
+    options = TEXTBOOK | {"noise": 0.001, "delay": 0.02, "duration": 8, "clear_after": 0.25}
     table = flcgrid.sweep(controller="cpfl", **options)
     assert (len(table), set(table.verdict)) == (70, {"stable"})
     assert table.settling_s.median() == pytest.approx(1.93, rel=0.05)
@@ -198,10 +202,12 @@ def test_a_sweep_keeps_in_step_what_the_prototype_kept():
 
 def test_training_is_repeatable_and_helps_on_an_unseen_fault(tmp_path, monkeypatch):
     monkeypatch.setattr("flcgrid.studies.samples.NOISES_HZ", (0.0,))  # one run of each fault
-    one, other = (flcgrid.train(rounds=20, seed=3, noise=0, delay=0) for _ in range(2))
+    one, other = (flcgrid.train(rounds=20, seed=3, noise=0, delay=0, **TEXTBOOK) for _ in range(2))
     assert one.model.to_bytes() == other.model.to_bytes()
     one.save(path := tmp_path / "flc.safetensors")
-    trained, untrained = (flcgrid.simulate(fault="F3", model=x) for x in (path, "untrained"))
+    trained, untrained = (
+        flcgrid.simulate(fault="F3", model=x, **TEXTBOOK) for x in (path, "untrained")
+    )
     assert trained.pa_rmse_pu < untrained.pa_rmse_pu / 2
     with pytest.raises(InputError, match="a model for the preset physical, not paper"):
         flcgrid.simulate(model=path, preset="paper")

@@ -24,6 +24,10 @@ FILES = ("case", "machines", "model")  # their own tests follow them to the fold
 ORDINARY = 0.4
 VALUES = {
     "typical": True,
+    "agents_at": "north",
+    "leave_out": "pss4b",
+    "devices": "own_device:PIEXC",
+    "relays": True,
     "frequency": 50.0,
     "preset": "paper",
     "seed": 7,
@@ -76,6 +80,7 @@ def examples(monkeypatch):
 
 def test_simulate_takes_every_option_that_needs_no_links():
     tables = keys.Grid, keys.Conventions, keys.Equipment, keys.Gains, keys.SharedLaw, keys.Realism
+    tables += (keys.FullModels,)
     wanted = {field.alias or name for x in tables for name, field in x.model_fields.items()}
     assert wanted | {"agents", "rate", "duration"} <= signature(flcgrid.simulate).parameters.keys()
 
@@ -110,7 +115,13 @@ def test_an_option_does_the_same_in_a_run_and_offline(tmp_path, options):
 @pytest.mark.parametrize("bandwidth", [2.0, 4.0])
 def test_the_bandwidth_gives_a_critically_damped_swing(bandwidth):
     """With Pa cancelled, an angle's error is (a + b·t)·exp(-ωn·t)."""
-    ideal = {"storage": np.inf, "damping": 0, "rate": 5000, "controller": "cpfl"}
+    ideal = {
+        "preset": "physical",
+        "storage": np.inf,
+        "damping": 0,
+        "rate": 5000,
+        "controller": "cpfl",
+    }
     kicked = flcgrid.simulate(bandwidth=bandwidth, duration=2, centre_lag=0.05, **ideal)
     after = kicked.t_s >= 0.8
     t_s, error_rad = kicked.t_s[after], (kicked.delta_rad - kicked.delta_rad[0])[after, 3]
@@ -122,7 +133,7 @@ def test_the_bandwidth_gives_a_critically_damped_swing(bandwidth):
 
 def test_one_agents_noise_and_storage_are_its_own(tmp_path):
     agents = {"agent-2": {"noise_hz": 0.01}, "agent-3": {"storage_power_pm": 0}}
-    table = flcgrid.run(FAULTED, tmp_path / "run", report=False, agents=agents).table
+    table = flcgrid.run(FAULTED, tmp_path / "run", report=False, agents=agents, noise=0).table
     at_rest = table[table.t_s < 0.5].groupby("agent", observed=True).command_pu.std()
     assert list(at_rest[at_rest > 0.1 * at_rest.max()].index) == ["agent-2"]
     used = table.groupby("agent", observed=True).storage_pu.std()

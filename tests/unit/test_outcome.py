@@ -16,16 +16,17 @@ from flcgrid.errors import InputError
 from flcgrid.network.files.read import read_case
 
 pytestmark = pytest.mark.filterwarnings("ignore:MATPOWER files give no frequency")
-SMALL = TRIANGLE | {"fault_bus": 5, "trip": "4-5", "controller": "cpfl"}
+TEXTBOOK = {"preset": "physical"}
+SMALL = TEXTBOOK | TRIANGLE | {"fault_bus": 5, "trip": "4-5", "controller": "cpfl"}
 INERTIA_S = np.array([6.0 * 2.5, 4.5 * 2.5, 3.5 * 1.5])
 
 
 def test_a_grid_that_runs_away_in_step_is_off_frequency(run):
-    result = json.loads(run("simulate --fault F3 --duration 3000 --json").out)
+    result = json.loads(run("simulate --preset physical --fault F3 --duration 3000 --json").out)
     assert (result["verdict"], result["settling_s"]) == ("off-frequency", None)
     assert result["frequency_hz"]["max"] >= result["frequency_hz"]["final"] > 61.8
     assert "G6" in result["storage_exhausted"]
-    headline = run("simulate --fault F3 --duration 3000").out.splitlines()[0]
+    headline = run("simulate --preset physical --fault F3 --duration 3000").out.splitlines()[0]
     assert headline.startswith("off-frequency, not settled; storage was exhausted at G1")
 
 
@@ -64,11 +65,14 @@ def test_a_sweep_does_not_count_a_grid_off_frequency_as_held(run):
 
 
 def test_the_headline_says_that_storage_is_left_on(run):
-    result = flcgrid.simulate(fault="F3", controller="cpfl")
+    result = flcgrid.simulate(fault="F3", controller="cpfl", **TEXTBOOK)
     assert result.storage_left_on == pytest.approx(188 / 325, abs=0.005)  # G6's, in MW
     assert result.storage_exhausted == []
-    assert "; storage still carries up to 58% of its rating" in run("simulate --fault F3").out
-    assert "storage" not in run("simulate --fault-bus 22").out.splitlines()[0]
+    assert (
+        "; storage still carries up to 58% of its rating"
+        in run("simulate --preset physical --fault F3").out
+    )
+    assert "storage" not in run("simulate --preset physical --fault-bus 22").out.splitlines()[0]
 
 
 @pytest.mark.parametrize("duration", [0.9, 1.2, 1.757])
@@ -80,7 +84,7 @@ def test_storage_left_on_is_the_mean_over_the_last_second(duration):
 
 
 def test_an_empty_unit_is_not_recharged_while_it_discharges():
-    result = flcgrid.simulate(fault="F1", duration=6000, every=math.inf)
+    result = flcgrid.simulate(fault="F1", duration=6000, every=math.inf, **TEXTBOOK)
     g1 = result.generators[0]
     assert g1.charge < 0.001
     assert 0 <= g1.recharged_pu_s < 20  # in the moments when nothing is asked of it
@@ -88,10 +92,13 @@ def test_an_empty_unit_is_not_recharged_while_it_discharges():
 
 
 def test_an_idle_unit_returns_towards_half_full_and_the_supply_is_reported(run):
-    result = flcgrid.simulate(**TRIANGLE, charge=0.2, duration=60)
+    result = flcgrid.simulate(**TEXTBOOK, **TRIANGLE, charge=0.2, duration=60)
     assert [each.charge for each in result.generators] == pytest.approx([0.21] * 3)
     assert result.generators[2].recharged_pu_s == pytest.approx(0.02 * 0.5 * 60)
-    assert "idle storage took 6.2" in run("simulate --fault none --charge 0.2 --duration 10").out
+    assert (
+        "idle storage took 6.2"
+        in run("simulate --preset physical --fault none --charge 0.2 --duration 10").out
+    )
 
 
 @given(
@@ -125,14 +132,15 @@ def test_governors_leave_a_machine_that_consumes_power_at_rest(tmp_path):
 
 
 @given(
-    every=st.sampled_from([1e-5, 7e-4, 0.001, 1 / 60, 0.3]),
+    every=st.sampled_from([1e-4, 7e-4, 0.001, 1 / 60, 0.3]),
     pmu_filter=st.booleans(),
     delay=st.sampled_from([0, 0.0203]),
     storage_lag=st.sampled_from([0, 0.05]),
     rate=st.sampled_from([60, 1000]),
+    preset=st.sampled_from(["detailed", "physical"]),
 )
 def test_recording_never_changes_a_run(every, **options):
-    options |= SMALL | {"duration": 0.9, "controller": "observer"}
+    options = SMALL | options | {"duration": 0.9, "controller": "observer"}
     recorded, not_recorded = (flcgrid.simulate(**options, every=x) for x in (every, math.inf))
     one, other = (each.summary() | {"solve_cpu_s": 0} for each in (recorded, not_recorded))
     assert one == other
@@ -152,7 +160,9 @@ def test_the_pmu_filter_spans_its_window_however_many_steps_fall_in_it():
 
 def test_a_fault_that_would_never_begin_is_refused(run):
     assert "cleared only at 0.65 s" in run("sweep --duration 0.3", 2).err
-    assert "begins only at 0.5 s" in run("simulate --fault F3 --duration 0.5", 2).err
+    assert (
+        "begins only at 0.5 s" in run("simulate --preset physical --fault F3 --duration 0.5", 2).err
+    )
     assert run("simulate --duration 0.3").out.startswith("stable, with no fault")
     with pytest.raises(InputError, match=r"cleared only at 2\.5 s"):
         flcgrid.sweep(duration=2, clear_after=2)

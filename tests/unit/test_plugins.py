@@ -21,7 +21,7 @@ from flcgrid.scenario.load import load_event
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 HERE = Path(__file__).parents[1] / "plugins"
-F3 = {"fault": "F3", "duration": 3}
+F3 = {"fault": "F3", "duration": 3, "preset": "physical"}  # whose built-in laws do not wash out
 
 
 @pytest.fixture(autouse=True)
@@ -148,7 +148,7 @@ def test_the_command_says_that_it_fell_back_and_a_longer_deadline_keeps_a_slow_o
         ("sweep --controller faulty:Absent", "faulty.py has no class or function Absent"),
         ("simulate --controller own_attack:Creep", "needs a method named command"),
         ("simulate --controller faulty:untyped", "does not compile"),
-        ("simulate --controller faulty:returns_two", "must return one number"),
+        ("simulate --controller faulty:returns_three", "must return one number"),
         ("simulate --network own_learning:Net", "needs a model of its own"),
         ("train --strategy faulty:Slow", "needs a method named configure_train"),
         ("train --network faulty:Slow", "no subclass of torch.nn.Module"),
@@ -161,8 +161,9 @@ def test_a_plug_in_that_cannot_run_is_refused(run, line, cause):
 
 def test_a_users_network_learns_under_a_users_strategy(tmp_path):
     own = {"network": "own_learning:Net", "strategy": "own_learning:HalfWay", "noise": 0}
+    own |= {"preset": "physical"}
     flcgrid.train(rounds=30, delay=0.02, **own, **TRIANGLE).save(tmp_path / "m")
-    study = {"fault_bus": 5, "delay": 0.02, "duration": 3, **TRIANGLE}
+    study = {"fault_bus": 5, "delay": 0.02, "duration": 3, "preset": "physical", **TRIANGLE}
     learned = flcgrid.simulate(model=tmp_path / "m", network="own_learning:Net", **study)
     assert learned.pa_rmse_pu < 0.7 * flcgrid.simulate(**study).pa_rmse_pu
 

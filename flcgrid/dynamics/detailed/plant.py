@@ -80,6 +80,7 @@ class DetailedPlant(Plant):
     ) -> None:
         """`step_s` is the longest step. `seed` draws the PMUs' noise and gain errors."""
         super().__init__(grid.case, preset, realism)
+        realism.check_for_full_models()
         if not STEP_S / 64 <= step_s <= STEP_S:
             raise InputError(f"step_s is {step_s:g}, but must be from 1/3840 to 1/60 s.")
         self.grid, self.relays, self.step_s = grid, relays, step_s
