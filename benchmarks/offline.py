@@ -34,7 +34,7 @@ ANDES_STEPS_S = {"1 ms": 1e-3, "its default step": 1 / 30}
 def speed(**options: Any) -> float:
     """Simulated seconds per CPU second."""
     options.setdefault("duration", 300)
-    run = flcgrid.simulate(every=math.inf, **options)
+    run = flcgrid.simulate(every=math.inf, **{"preset": "physical"} | options)
     return run.simulated_s / run.solve_cpu_s
 
 

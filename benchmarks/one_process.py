@@ -59,6 +59,7 @@ def beside_andes(python: str, scratch: str) -> None:
     """The same classical machines, fault and frames, with idle storage."""
     grid, idle = lattice(Path(scratch), 40, 10), np.zeros(10, np.float32)
     fault: dict[str, Any] = {"fault_bus": 17, "clear_after": 0.1, "damping": 0, "duration": 10}
+    fault |= {"preset": "physical"}
     env = gymnasium.make("flcgrid.envs:Grid-v0", case=grid, typical=True, **fault)
     for _ in range(3):
         ours = steps_per_cpu_s(env.reset, lambda: any(env.step(idle)[2:4]))

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from flcgrid.arrays import FloatArray
+from flcgrid.control.closed_loop import SAMPLED
 from flcgrid.control.detector import lie_score_pm, window_frames
 from flcgrid.control.washout import WASHOUT, Washout
 from flcgrid.devices.pmu import POWER
 from flcgrid.dynamics.detailed.grid import DetailedGrid
+from flcgrid.dynamics.swing import SAME_S
 from flcgrid.learning.choice import SHIPPED, ModelRequirements
 from flcgrid.scenario.options import FAULT_START_S, Control
 from flcgrid.sim.detailed_loop import DetailedLoop
 
-MODEL = ModelRequirements("flc", "ieee39", "physical", 60).load(SHIPPED, 0)
+MODEL = ModelRequirements("flc", "ieee39", "detailed", 60).load(SHIPPED, 0)
 
 type Place = tuple[int, str]
 
@@ -27,11 +29,16 @@ class CheckedLoop(DetailedLoop):
         super().__init__(*arguments, **options)
         self.differences_pm: list[FloatArray] = []
 
-    def decide(self, readings: FloatArray) -> FloatArray:
-        commands_pu = super().decide(readings)
-        if "cpfl" in self.controllers:
-            self.differences_pm.append((readings[POWER] - self.loop.centre_pu) / self.grid.size_pu)
-        return commands_pu
+    def _step(self, to_s: float, idle: bool) -> None:
+        if "cpfl" not in self.controllers:
+            super()._step(to_s, idle)
+        loop, rate = self.loop, self.preset.offline_rate
+        while self.t_s < to_s:  # a frame at a time
+            frame_s = (math.floor(self.t_s * rate + 1e-6) + 1) / rate
+            super()._step(frame_s if frame_s < to_s - SAME_S else to_s, idle)
+            if loop.counts[SAMPLED] > len(self.differences_pm):
+                difference_pu = loop.reading[POWER] - loop.centre_pu
+                self.differences_pm.append(difference_pu / self.grid.size_pu)
 
     def worst_lie_score_pm(self) -> float:
         worst_pm = 0.0
@@ -65,7 +72,6 @@ def stable_runs(
     runs, options = {}, {"case_file": grid.case, "controller": law, "noise_hz": 0.001} | options
     for seed, place in enumerate(places):
         control = Control(
-            preset="detailed",
             seed=seed,
             clear_after=clear_after or None,
             duration_s=duration_s,

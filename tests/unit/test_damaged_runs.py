@@ -252,7 +252,7 @@ def test_any_damage_gives_a_result_or_one_line_that_names_the_file(
 def test_a_fault_has_no_error_if_the_agents_rows_were_lost_in_its_window(folder):
     (before,) = finish(RunFolder(folder))["faults"]
     table = pq.read_table(folder / PARTS[0])
-    for name in AGENT_COLUMNS:
+    for name in AGENT_COLUMNS.keys() & table.column_names:
         lost = pa.nulls(len(table), table[name].type)
         table = table.set_column(table.schema.get_field_index(name), name, lost)
     pq.write_table(table, folder / PARTS[0])

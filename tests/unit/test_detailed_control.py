@@ -144,14 +144,13 @@ def test_a_centre_that_has_not_heard_of_the_fault_raises_one(full):
     assert over(max, stable_runs(full, [F1], "cpfl", 0.15, 3, centre_lag_s=9)).lie_score_pm > 0.1
 
 
-def test_the_estimates_follow_pa_and_only_the_observer_sees_the_governors():
+def test_the_estimates_follow_the_dispatch_less_pe():
     def error_pu(name):
         squares, frames = loop_of(name, duration_s=4).run().loop.errors[1].sum(axis=1)
         return math.sqrt(squares / frames)
 
     observer, terminal, centre, zero = map(error_pu, ("observer", "terminal", "cpfl", "dpfl"))
-    assert observer < terminal < zero / 2
-    assert centre == pytest.approx(terminal, rel=0.05)
+    assert centre < terminal < observer < zero / 2  # the terminal's meter has a gain error
 
 
 @pytest.mark.parametrize("law", ["none", "cpfl"])
@@ -215,7 +214,7 @@ def test_a_plug_in_is_not_washed_out_and_reads_its_storages_energy():
 
 def test_senseless_set_ups_are_refused():
     with pytest.raises(InputError, match="need the detailed preset"):
-        DetailedLoop(Control(), F1, MODEL)
+        DetailedLoop(Control(preset="physical"), F1, MODEL)
     with pytest.raises(InputError, match="finite and above 0"):
         CheckedLoop(control_of("flc"), F1, MODEL, washout=Washout(0, 1))
 

@@ -17,7 +17,7 @@ from flcgrid.devices.plants.read import read_detailed
 from flcgrid.devices.plants.write import write_psse
 from flcgrid.errors import InputError
 from flcgrid.scenario.load import load_event, load_scenario
-from flcgrid.sim.grids import centre_of, grid_of
+from flcgrid.sim.grids import centre_of, grid_of, plant_of
 from flcgrid.sim.local_service import LocalService
 from flcgrid.sim.messages import breaker_states, pmu_frames, query_of
 from flcgrid.sim.sampled_plant import SampledPlant
@@ -82,16 +82,17 @@ def test_a_generator_trips_and_its_agent_keeps_the_centre_answering(scenario_run
 
 @pytest.mark.parametrize("preset", ["detailed", "physical"])
 def test_a_line_trips_without_a_fault(scenario_run, preset):
-    run = scenario_run(6, trip(0.5, line="29-28"), preset=preset)
-    offline = flcgrid.simulate(trip="28-29", controller="cpfl", duration=6, preset=preset)
+    run = scenario_run(6, trip(0.5, line="29-28"), preset=preset, control={"controller": "dpfl"})
+    offline = flcgrid.simulate(trip="28-29", controller="dpfl", duration=6, preset=preset)
     assert not run.table.faulted.any()
     assert run.summary["trips"][0]["settling_s"] == pytest.approx(offline.settling_s, abs=1e-6)
     assert offline.settling_s > 0.1
 
 
 def test_the_run_goes_on_after_a_split_and_its_relays_are_told(scenario_run):
-    run = scenario_run(8, trip(0.5, line="29-38"), trip(1, generator="G1"), relays=True)
-    assert (run.verdict, run.summary["duration_s"]) == ("islanded", 8)
+    events = trip(0.5, line="29-38"), trip(1, generator="G1")
+    run = scenario_run(20, *events, relays=True, control={"controller": "none"})
+    assert (run.verdict, run.summary["duration_s"]) == ("islanded", 20)
     told = run.events[run.events.kind == "disconnected"]
     assert ["G9"] in list(told.generators)
     assert told.shed_mw.sum() == pytest.approx(run.summary["load_lost_mw"])
@@ -149,13 +150,14 @@ def test_the_parts_of_a_command_add_up_with_the_washout(scenario_run):
 
 
 def test_a_droop_replaces_the_governors():
-    """A lost 250 MW is shared by the other dispatches of 6,048 MW, less what voltage takes off."""
-    calm = {"trip_generator": "G10", "controller": "none", "duration": 300, "every": math.inf}
-    soft, stiff = (
-        60 - flcgrid.simulate(droop=x, **calm).frequency_hz["final"] for x in (0.1, 0.05)
-    )
-    assert stiff == pytest.approx(60 * 0.05 * 250 / 6048, rel=0.3)
-    assert soft == pytest.approx(2 * stiff, rel=0.1)
+    scenario = load_scenario({"realism": {"droop": 0.1}})
+    plant = plant_of(scenario, grid := grid_of(scenario))
+    plant.trip_generator(9)
+    plant.advance(200)
+    units = plant.signals[:9]
+    assert units["speed"].max() < -1e-3
+    expected_pu = grid.mechanical_pu[:9] * (1 - units["speed"] / 0.1)
+    np.testing.assert_allclose(units["mechanical"] * units["base_pu"], expected_pu, rtol=1e-5)
 
 
 def test_a_damping_replaces_that_of_each_machine(tmp_path):

@@ -21,7 +21,7 @@ def formula(kind, terms, powers):
 @pytest.fixture(scope="module")
 def explained(tmp_path_factory):
     out = tmp_path_factory.mktemp("explained")
-    return flcgrid.explain_model(out=out, noise=0.001, delay=0.02, clear_after=0.25)
+    return flcgrid.explain_model(out=out, delay=0.02, clear_after=0.08)
 
 
 @given(st.integers(0, 2**32))
@@ -52,7 +52,7 @@ def test_the_printed_formula_is_the_one_that_runs(explained):
 
 
 def test_the_formula_controls_with_the_error_that_is_stated(explained):
-    options = {"noise": 0.001, "delay": 0.02, "clear_after": 0.25, "duration": 8}
+    options = {"delay": 0.02, "clear_after": 0.08, "duration": 8}
     path = explained.folder / "formula.safetensors"
     results = [flcgrid.simulate(fault=f"F{n}", model=path, **options) for n in range(2, 6)]
     error = math.sqrt(np.mean([each.pa_rmse_pu**2 for each in results]))
@@ -72,7 +72,10 @@ def test_an_untrained_model_has_nothing_to_explain(tmp_path):
 @pytest.mark.parametrize("at_s", [0.0, 0.52, 0.7, 2.0])
 @pytest.mark.parametrize(
     "options",
-    [{"noise": 0.001}, {"preset": "paper", "controller": "flc-paper", "clear_after": 0.01}],
+    [
+        {"preset": "physical", "noise": 0.001},
+        {"preset": "paper", "controller": "flc-paper", "clear_after": 0.01},
+    ],
     ids=["flc", "flc-paper"],
 )
 def test_the_parts_add_up_to_the_command_that_was_given(options, at_s):

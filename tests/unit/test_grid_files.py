@@ -180,12 +180,16 @@ def test_a_damaged_file_is_refused_or_gives_a_sound_grid(read, kinds, second, da
         assert np.isfinite([grid.mechanical_pu, grid.rest_angle_rad, grid.size_pu]).all()
 
 
+CLASSICAL_F3 = {"preset": "physical", "fault": "F3", "controller": "cpfl"}
+
+
 def test_every_public_grid_loads_and_rests(cases):
     grids = [*cases.glob("*.m"), *cases.glob("*.raw"), cases / "ACTIVSg200.RAW"]
     assert len(grids) >= 9
     for path in grids:
         dynamics = next(cases.glob(f"{path.stem}[._]*dyr"), None)
-        run = flcgrid.simulate(case=path, machines=dynamics, typical=True, duration=1.5)
+        files = {"case": path, "machines": dynamics, "typical": True}
+        run = flcgrid.simulate(**files, preset="physical", duration=1.5)
         assert (run.verdict, run.settling_s) == ("stable", 0)
         assert np.abs(run.omega_pu).max() < 1e-12
         case = read_case(path, typical=True)
@@ -222,13 +226,13 @@ def test_ieee39_from_files_is_the_built_in_grid(read, reference):
     }
     text = "".join(f"mpc.{name} = [{';'.join(rows)}];" for name, rows in tables.items())
     case = read(m=f"mpc.baseMVA = 100; {text}", csv=(reference / "ieee39_machines.csv").read_text())
-    runs = [flcgrid.simulate(fault="F3", controller="cpfl", case=each) for each in ("ieee39", case)]
+    runs = [flcgrid.simulate(**CLASSICAL_F3, case=each) for each in ("ieee39", case)]
     pd.testing.assert_frame_equal(runs[0].trajectory(), runs[1].trajectory(), atol=1e-9)
 
 
 def test_case39_with_the_machine_table_is_the_built_in_grid(cases, reference):
     files = {"case": cases / "case39.m", "machines": reference / "ieee39_machines.csv"}
-    runs = [flcgrid.simulate(fault="F3", controller="cpfl", **each) for each in ({}, files)]
+    runs = [flcgrid.simulate(**CLASSICAL_F3, **each) for each in ({}, files)]
     pd.testing.assert_frame_equal(runs[0].trajectory(), runs[1].trajectory(), atol=1e-9)
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from flcgrid.errors import InputError
 
-STUDY = "--typical --controller none --fault-bus 2 --trip 1-2"
+STUDY = "--preset physical --typical --controller none --fault-bus 2 --trip 1-2"
 LOAD = "3 1 150 30"
 OTHER_TABLE = M[M.index("mpc.bus") : M.index("mpc.gen")].replace("150", "250")
 

@@ -137,7 +137,7 @@ def test_a_solved_public_case_keeps_its_state(cases, name):
 
 
 def test_the_notes_on_a_grid_are_in_its_result():
-    run = flcgrid.simulate(case=read(solved_matpower()), duration=1.0)
+    run = flcgrid.simulate(case=read(solved_matpower()), preset="physical", duration=1.0)
     assert any("solution is kept" in note for note in run.notes)
 
 
@@ -177,5 +177,5 @@ def test_the_rounding_of_a_small_machines_limit_does_not_move_its_bus():
 def test_the_clearing_time_of_a_solved_case_is_that_of_its_stored_state(cases):
     """With its machines back at their set points, beyond their limits, it would be 289 ms."""
     files = {"case": cases / "ieee14.raw", "machines": cases / "ieee14.dyr"}
-    found = flcgrid.critical_clearing(**files, controller="none", fault_bus=2)
+    found = flcgrid.critical_clearing(**files, preset="physical", controller="none", fault_bus=2)
     assert found.critical_clearing_s == pytest.approx(0.314)

@@ -12,7 +12,6 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from testbed import NO_LEARNING, TRIANGLE, act, fault
 
-from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import InputError
 from flcgrid.plant.orders import MAX_ORDERS, Orders
 from flcgrid.results.record.by_hand import save_by_hand
@@ -21,6 +20,7 @@ from flcgrid.results.record.folder import RunFolder
 from flcgrid.scenario.inputs import inputs_of
 from flcgrid.scenario.load import load_scenario
 from flcgrid.scenario.timeline import Timeline
+from flcgrid.sim.grids import grid_of
 from flcgrid.sim.sampled_plant import SampledPlant
 from flcgrid.wire.telemetry_pb2 import Beacon
 
@@ -35,7 +35,7 @@ class Running:
         self.scenario, self.events, self.frame = scenario, [], 0
         timeline = Timeline(scenario, self._event)
         service = SimpleNamespace(scenario=scenario, timeline=timeline, event=self._event)
-        self.plant = SampledPlant(service, ReducedGrid(scenario.case))
+        self.plant = SampledPlant(service, grid_of(scenario))
         self.orders = Orders(service, self.plant, "run")
 
     def _event(self, kind, message, t_s, **details):
@@ -107,7 +107,7 @@ def test_a_second_order_on_one_line_is_refused(start):
     run = start().until(1)
     assert not run.order(fault(3, bus=5, trip="4-5"))
     for second in (fault(5, reclose_after_s=1), fault(2, reclose_after_s=1.5)):
-        assert "takes line 5-4 out for good" in run.order(second | {"bus": 4, "trip": "5-4"})
+        assert "takes line 4-5 out for good" in run.order(second | {"bus": 4, "trip": "5-4"})
     assert not run.order(fault(2, bus=4, trip="4-5", reclose_after_s=1))
     assert run.until(10).trips("reclose") == [(3, "4-5")]
 

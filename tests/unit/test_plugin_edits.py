@@ -55,7 +55,7 @@ def law(top="", made="pass", power="POWER_PU"):
 
 
 def power_pu(name="edited:Law"):
-    run = flcgrid.simulate(controller=name, duration=0.1, deadline=9, **TRIANGLE)
+    run = flcgrid.simulate(controller=name, duration=0.1, deadline=9, preset="physical", **TRIANGLE)
     return round(run.storage_pu[-1, 0], 9)
 
 
