@@ -20,9 +20,9 @@ from .links import Links, LockstepLinks, RealTimeLinks
 
 
 def serve(service: Service) -> None:
-    group = AgentGroup([service])
-    group.warm_up()
     if state := service.join_run():
+        group = AgentGroup([service], service.dispatch)
+        group.warm_up()
         AgentLoop(service, group, state).run()
 
 

@@ -17,6 +17,7 @@ from flcgrid.live.links.plant import PlantEnd
 from flcgrid.live.links.telemetry import BeaconSender
 from flcgrid.live.service.context import Service
 from flcgrid.live.service.warm_up import warm_plant
+from flcgrid.scenario.known import packed_dispatch
 from flcgrid.sim.grids import grid_of
 from flcgrid.sim.messages import breaker_states, pmu_frames
 from flcgrid.sim.sampled_plant import SampledPlant
@@ -37,7 +38,7 @@ class PlantLoop(ABC):
         self._link = PlantEnd(addresses.plant, service.validator, self._scenario.service_names)
         self._beacon = BeaconSender(addresses.beacon, service.validator)
         self._machines = {name: i for i, name in enumerate(names)}
-        grid = grid_of(self._scenario)
+        grid, self._dispatch = grid_of(self._scenario), packed_dispatch(self._scenario)
         warm_plant(self._scenario, grid)
         self._plant = SampledPlant(service, grid)
         port = self._scenario.pmu_port
@@ -76,6 +77,8 @@ class PlantLoop(ABC):
     def _announce(self, phase: Beacon.Phase.ValueType, t_s: float) -> None:
         beacon = Beacon(run_id=self._run_id, phase=phase, t_s=t_s, lockstep=self._scenario.lockstep)
         self._orders.fill(beacon)
+        if phase == Beacon.WAITING:
+            beacon.dispatch = self._dispatch
         self._service.rows.append(self._plant.closed_rows().tobytes())
         self._beacon.send(beacon)
         self._service.healthy()

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+import scipy
 
 from flcgrid.arrays import FloatArray
 from flcgrid.dynamics.swing import ReducedAdmittance, electrical_power
@@ -76,9 +75,11 @@ class ReducedGrid:
         piece = islands(case, topology.open_branches)
         shunt[~np.isin(piece, piece[at])] += 1
 
-        buses = admittance(case, topology.open_branches) + sparse.diags_array(shunt)
+        buses = admittance(case, topology.open_branches) + scipy.sparse.diags_array(shunt)
         try:
-            factors = splu(sparse.csc_array(buses), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01)
+            factors = scipy.sparse.linalg.splu(
+                scipy.sparse.csc_array(buses), "MMD_AT_PLUS_A", diag_pivot_thresh=0.01
+            )
         except RuntimeError:
             raise RunError(
                 f"the network of {case.name} resonates, so it has no solution."

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+import scipy
 
 from flcgrid.arrays import ComplexArray, FloatArray, IntArray
 from flcgrid.errors import InputError, in_words
@@ -32,7 +31,7 @@ def dispatch_pu(case: Case) -> ComplexArray:
     return dispatch
 
 
-def _reactive_equations(case: Case, active: IntArray) -> "tuple[IntArray, sparse.csr_array]":
+def _reactive_equations(case: Case, active: IntArray) -> "tuple[IntArray, scipy.sparse.csr_array]":
     """The bus of each equation, and the matrix that takes the buses' mismatches to it.
 
     A bus balances its reactive power unless it regulates. Of those that regulate one bus, the
@@ -42,14 +41,16 @@ def _reactive_equations(case: Case, active: IntArray) -> "tuple[IntArray, sparse
     at, weight = controls.at[active], controls.weight[active]
     _, first, group = np.unique(controls.regulated[active], return_index=True, return_inverse=True)
     leader = first[group]
-    proportion = sparse.csr_array((weight / weight[leader], (at, at[leader])), shape=(size, size))
+    proportion = scipy.sparse.csr_array(
+        (weight / weight[leader], (at, at[leader])), shape=(size, size)
+    )
     buses = np.delete(np.arange(size), at[first])
-    return buses, sparse.csr_array(sparse.eye_array(size) - proportion)[buses]
+    return buses, scipy.sparse.csr_array(scipy.sparse.eye_array(size) - proportion)[buses]
 
 
 def solve(
     case: Case,
-    y: "sparse.csr_array[np.complex128]",
+    y: "scipy.sparse.csr_array[np.complex128]",
     start: tuple[FloatArray, FloatArray],
     limit: IntArray,
     iterations: int = MAX_ITERATIONS,
@@ -81,15 +82,17 @@ def solve(
             return Solution(magnitude, angle, load, power + load)
         closest = mismatch if worst < np.abs(closest).max() else closest
         # S_i = Σ_k T_ik with T_ik = V_i·conj(Y_ik·V_k), so both derivatives follow from T.
-        terms = sparse.diags_array(voltage) @ y.conj() @ sparse.diags_array(voltage.conj())
-        own = sparse.diags_array(np.asarray(power))
-        of_load = sparse.diags_array((by_current + 2 * by_impedance * magnitude) * magnitude)
-        by_angle = sparse.csr_array(1j * (own - terms))[:, free_angle]
-        by_log_magnitude = sparse.csr_array(own + terms + of_load)[:, free_magnitude]
-        both = sparse.csr_array(sparse.hstack([by_angle, by_log_magnitude]))
-        jacobian = sparse.vstack([both.real[free_angle], reactive @ both.imag], format="csc")
+        terms = (
+            scipy.sparse.diags_array(voltage) @ y.conj() @ scipy.sparse.diags_array(voltage.conj())
+        )
+        own = scipy.sparse.diags_array(np.asarray(power))
+        of_load = scipy.sparse.diags_array((by_current + 2 * by_impedance * magnitude) * magnitude)
+        by_angle = scipy.sparse.csr_array(1j * (own - terms))[:, free_angle]
+        by_log_magnitude = scipy.sparse.csr_array(own + terms + of_load)[:, free_magnitude]
+        both = scipy.sparse.csr_array(scipy.sparse.hstack([by_angle, by_log_magnitude]))
+        jacobian = scipy.sparse.vstack([both.real[free_angle], reactive @ both.imag], format="csc")
         try:
-            correction = np.asarray(splu(jacobian).solve(mismatch))
+            correction = np.asarray(scipy.sparse.linalg.splu(jacobian).solve(mismatch))
         except RuntimeError:  # singular
             break
         angle[free_angle] -= correction[: free_angle.size]

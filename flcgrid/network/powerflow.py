@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import splu
+import scipy
 
 from flcgrid.arrays import ComplexArray, FloatArray, IntArray
 from flcgrid.errors import InputError, some_of
@@ -64,7 +63,7 @@ def _no_load_angle_rad(case: Case) -> FloatArray:
         source[case.slack[0]] = 1
         y = admittance(replace(case, branches=series, shunt_pu=source))
         try:
-            turned = np.asarray(splu(sparse.csc_array(y)).solve(source))
+            turned = np.asarray(scipy.sparse.linalg.splu(scipy.sparse.csc_array(y)).solve(source))
         except RuntimeError:  # singular
             raise InputError(f"the impedances of {case.name} are too far apart.") from None
     angle_rad: FloatArray = reference_rad + np.angle(turned)
@@ -87,7 +86,7 @@ def stored_limits(case: Case) -> IntArray:
 
 def _within_limits(
     case: Case,
-    y: "sparse.csr_array[np.complex128]",
+    y: "scipy.sparse.csr_array[np.complex128]",
     start: tuple[FloatArray, FloatArray],
     limit: IntArray,
 ) -> Solution:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+import scipy
 
 from flcgrid.arrays import IntArray
 from flcgrid.network.case import Case
@@ -29,7 +28,7 @@ def _closed(case: Case, open_branches: frozenset[int]) -> IntArray:
 
 def admittance(
     case: Case, open_branches: frozenset[int] = frozenset()
-) -> "sparse.csr_array[np.complex128]":
+) -> "scipy.sparse.csr_array[np.complex128]":
     """The bus admittance matrix without loads and machines."""
     branches, closed = case.branches, _closed(case, open_branches)
     start, end, tap = branches.start[closed], branches.end[closed], branches.tap[closed]
@@ -38,15 +37,17 @@ def admittance(
     entries = np.r_[near / abs(tap) ** 2, far, -series / tap.conj(), -series / tap, case.shunt_pu]
     buses = np.arange(case.buses.size)
     rows, columns = np.r_[start, end, start, end, buses], np.r_[start, end, end, start, buses]
-    return sparse.csr_array((entries, (rows, columns)), shape=(buses.size, buses.size))
+    return scipy.sparse.csr_array((entries, (rows, columns)), shape=(buses.size, buses.size))
 
 
 def islands(case: Case, open_branches: frozenset[int]) -> IntArray:
     """For each bus, the number of the connected piece that it belongs to."""
     closed = _closed(case, open_branches)
     ends = case.branches.start[closed], case.branches.end[closed]
-    graph = sparse.csr_array((np.ones(closed.size), ends), shape=(case.buses.size, case.buses.size))
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+    graph = scipy.sparse.csr_array(
+        (np.ones(closed.size), ends), shape=(case.buses.size, case.buses.size)
+    )
+    return scipy.sparse.csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
 
 
 @lru_cache(maxsize=8)
@@ -56,14 +57,21 @@ def splits(case: Case, open_branches: frozenset[int]) -> bool:
 
 def bridges(case: Case) -> set[int]:
     """The branches whose loss splits the grid: those of a spanning tree that are in no loop."""
-    start, end, size = case.branches.start, case.branches.end, case.buses.size
-    graph = sparse.csr_array((np.ones(start.size), (start, end)), shape=(size, size))
-    order, parent = breadth_first_order(graph, 0, directed=False)
-    child = np.where(parent[end] == start, end, np.where(parent[start] == end, start, -1))
-    tree = {bus: branch for branch, bus in enumerate(child.tolist()) if bus >= 0}
+    start, end, size = case.branches.start.tolist(), case.branches.end.tolist(), case.buses.size
+    # Searched without SciPy, since every service checks its scenario with this as it starts.
+    links: list[list[tuple[int, int]]] = [[] for _ in range(size)]
+    for branch, (near, far) in enumerate(zip(start, end, strict=True)):
+        links[near].append((far, branch))
+        links[far].append((near, branch))
+    order, parent, tree = [0], {0: 0}, dict[int, int]()
+    for bus in order:
+        for other, branch in links[bus]:
+            if other not in parent:
+                parent[other], tree[other] = bus, branch
+                order.append(other)
     # Each other branch sets a bit at both its ends. The two cancel where its loop closes.
     loops = [0] * size
-    for bit, branch in enumerate(set(range(start.size)) - set(tree.values())):
+    for bit, branch in enumerate(set(range(len(start))) - set(tree.values())):
         loops[start[branch]] ^= 1 << bit
         loops[end[branch]] ^= 1 << bit
     for bus in order[:0:-1]:

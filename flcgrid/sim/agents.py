@@ -38,12 +38,12 @@ class AgentGroup:
     An agent's number `i` is its place among the `actors`.
     """
 
-    def __init__(self, actors: Sequence[Actor]) -> None:
+    def __init__(self, actors: Sequence[Actor], dispatch: bytes = b"") -> None:
         self._actors, scenario, size = actors, actors[0].scenario, len(actors)
         self._start, control = scenario.start_model(), scenario.control
         # A service that is started by hand has had no launcher to check this.
         refuse_unnamed_network(self._start, scenario.learning.network, IN_A_SCENARIO)
-        everyone = machines_of(scenario)
+        everyone = machines_of(scenario, dispatch)
         self._machines = [everyone[each.name] for each in actors]
         self._own = [
             OwnParts(*each, self._start) for each in zip(actors, self._machines, strict=True)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66lcgrid/wire/telemetry.proto\x12\x07\x66lcgrid\"\xd8\x02\n\x06\x42\x65\x61\x63on\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12$\n\x05phase\x18\x02 \x01(\x0e\x32\x15.flcgrid.Beacon.Phase\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\x12\x10\n\x08lockstep\x18\x04 \x01(\x08\x12+\n\x06orders\x18\x05 \x03(\x0b\x32\x1b.flcgrid.Beacon.OrdersEntry\x12\'\n\x07\x61\x63tions\x18\x06 \x03(\x0b\x32\x16.flcgrid.Beacon.Action\x1a\x46\n\x06\x41\x63tion\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0c\n\x04\x61t_s\x18\x04 \x01(\x01\x1a-\n\x0bOrdersEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\x05Phase\x12\x0b\n\x07WAITING\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\t\n\x05\x45NDED\x10\x02\"\x9c\x04\n\tTelemetry\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07service\x18\x02 \x01(\t\x12\x0c\n\x04life\x18\x03 \x01(\t\x12\x0b\n\x03t_s\x18\x04 \x01(\x01\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\r\n\x05\x63pu_s\x18\x06 \x01(\x01\x12,\n\x05links\x18\x07 \x03(\x0b\x32\x1d.flcgrid.Telemetry.LinksEntry\x12\x0e\n\x06\x65vents\x18\x08 \x03(\t\x12\x0c\n\x04rows\x18\t \x01(\x0c\x12.\n\x06models\x18\x0b \x03(\x0b\x32\x1e.flcgrid.Telemetry.ModelsEntry\x12\x11\n\tmemory_mb\x18\x0c \x01(\x01\x12\x30\n\x07\x64ropped\x18\r \x03(\x0b\x32\x1f.flcgrid.Telemetry.DroppedEntry\x1aL\n\x07Traffic\x12\x10\n\x08messages\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x12\x0c\n\x04lost\x18\x03 \x01(\x04\x12\x12\n\nwire_bytes\x18\x04 \x01(\x04\x1aH\n\nLinksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.flcgrid.Telemetry.Traffic:\x02\x38\x01\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a.\n\x0c\x44roppedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x66lcgrid/wire/telemetry.proto\x12\x07\x66lcgrid\"\xea\x02\n\x06\x42\x65\x61\x63on\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12$\n\x05phase\x18\x02 \x01(\x0e\x32\x15.flcgrid.Beacon.Phase\x12\x0b\n\x03t_s\x18\x03 \x01(\x01\x12\x10\n\x08lockstep\x18\x04 \x01(\x08\x12+\n\x06orders\x18\x05 \x03(\x0b\x32\x1b.flcgrid.Beacon.OrdersEntry\x12\'\n\x07\x61\x63tions\x18\x06 \x03(\x0b\x32\x16.flcgrid.Beacon.Action\x12\x10\n\x08\x64ispatch\x18\x07 \x01(\x0c\x1a\x46\n\x06\x41\x63tion\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x0e\n\x06\x61\x63tion\x18\x02 \x01(\t\x12\x0e\n\x06target\x18\x03 \x01(\t\x12\x0c\n\x04\x61t_s\x18\x04 \x01(\x01\x1a-\n\x0bOrdersEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\",\n\x05Phase\x12\x0b\n\x07WAITING\x10\x00\x12\x0b\n\x07RUNNING\x10\x01\x12\t\n\x05\x45NDED\x10\x02\"\x9c\x04\n\tTelemetry\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0f\n\x07service\x18\x02 \x01(\t\x12\x0c\n\x04life\x18\x03 \x01(\t\x12\x0b\n\x03t_s\x18\x04 \x01(\x01\x12\x0c\n\x04last\x18\x05 \x01(\x08\x12\r\n\x05\x63pu_s\x18\x06 \x01(\x01\x12,\n\x05links\x18\x07 \x03(\x0b\x32\x1d.flcgrid.Telemetry.LinksEntry\x12\x0e\n\x06\x65vents\x18\x08 \x03(\t\x12\x0c\n\x04rows\x18\t \x01(\x0c\x12.\n\x06models\x18\x0b \x03(\x0b\x32\x1e.flcgrid.Telemetry.ModelsEntry\x12\x11\n\tmemory_mb\x18\x0c \x01(\x01\x12\x30\n\x07\x64ropped\x18\r \x03(\x0b\x32\x1f.flcgrid.Telemetry.DroppedEntry\x1aL\n\x07Traffic\x12\x10\n\x08messages\x18\x01 \x01(\x04\x12\r\n\x05\x62ytes\x18\x02 \x01(\x04\x12\x0c\n\x04lost\x18\x03 \x01(\x04\x12\x12\n\nwire_bytes\x18\x04 \x01(\x04\x1aH\n\nLinksEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12)\n\x05value\x18\x02 \x01(\x0b\x32\x1a.flcgrid.Telemetry.Traffic:\x02\x38\x01\x1a-\n\x0bModelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\x1a.\n\x0c\x44roppedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,21 +40,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TELEMETRY_DROPPEDENTRY']._loaded_options = None
   _globals['_TELEMETRY_DROPPEDENTRY']._serialized_options = b'8\001'
   _globals['_BEACON']._serialized_start=42
-  _globals['_BEACON']._serialized_end=386
-  _globals['_BEACON_ACTION']._serialized_start=223
-  _globals['_BEACON_ACTION']._serialized_end=293
-  _globals['_BEACON_ORDERSENTRY']._serialized_start=295
-  _globals['_BEACON_ORDERSENTRY']._serialized_end=340
-  _globals['_BEACON_PHASE']._serialized_start=342
-  _globals['_BEACON_PHASE']._serialized_end=386
-  _globals['_TELEMETRY']._serialized_start=389
-  _globals['_TELEMETRY']._serialized_end=929
-  _globals['_TELEMETRY_TRAFFIC']._serialized_start=684
-  _globals['_TELEMETRY_TRAFFIC']._serialized_end=760
-  _globals['_TELEMETRY_LINKSENTRY']._serialized_start=762
-  _globals['_TELEMETRY_LINKSENTRY']._serialized_end=834
-  _globals['_TELEMETRY_MODELSENTRY']._serialized_start=836
-  _globals['_TELEMETRY_MODELSENTRY']._serialized_end=881
-  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_start=883
-  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_end=929
+  _globals['_BEACON']._serialized_end=404
+  _globals['_BEACON_ACTION']._serialized_start=241
+  _globals['_BEACON_ACTION']._serialized_end=311
+  _globals['_BEACON_ORDERSENTRY']._serialized_start=313
+  _globals['_BEACON_ORDERSENTRY']._serialized_end=358
+  _globals['_BEACON_PHASE']._serialized_start=360
+  _globals['_BEACON_PHASE']._serialized_end=404
+  _globals['_TELEMETRY']._serialized_start=407
+  _globals['_TELEMETRY']._serialized_end=947
+  _globals['_TELEMETRY_TRAFFIC']._serialized_start=702
+  _globals['_TELEMETRY_TRAFFIC']._serialized_end=778
+  _globals['_TELEMETRY_LINKSENTRY']._serialized_start=780
+  _globals['_TELEMETRY_LINKSENTRY']._serialized_end=852
+  _globals['_TELEMETRY_MODELSENTRY']._serialized_start=854
+  _globals['_TELEMETRY_MODELSENTRY']._serialized_end=899
+  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_start=901
+  _globals['_TELEMETRY_DROPPEDENTRY']._serialized_end=947
 # @@protoc_insertion_point(module_scope)

@@ -93,10 +93,15 @@ class Beacon(_message.Message):
     LOCKSTEP_FIELD_NUMBER: _builtins.int
     ORDERS_FIELD_NUMBER: _builtins.int
     ACTIONS_FIELD_NUMBER: _builtins.int
+    DISPATCH_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     phase: Global___Beacon.Phase.ValueType
     t_s: _builtins.float
     lockstep: _builtins.bool
+    dispatch: _builtins.bytes
+    """Only before the first frame: each machine's power at rest, then each one's size, and then each
+    one's angle at rest, as little-endian doubles in pu and rad.
+    """
     @_builtins.property
     def orders(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
         """The attacks that were ordered by hand and still stand, as JSON, by their numbers."""
@@ -114,10 +119,11 @@ class Beacon(_message.Message):
         lockstep: _builtins.bool = ...,
         orders: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
         actions: _abc.Iterable[Global___Beacon.Action] | None = ...,
+        dispatch: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "lockstep", b"lockstep", "orders", b"orders", "phase", b"phase", "run_id", b"run_id", "t_s", b"t_s"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "dispatch", b"dispatch", "lockstep", b"lockstep", "orders", b"orders", "phase", b"phase", "run_id", b"run_id", "t_s", b"t_s"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Self
 
 import numpy as np
-from scipy.sparse.linalg import SuperLU, splu
+import scipy
 
 from flcgrid.arrays import BoolArray, ComplexArray, FloatArray, IntArray
 from flcgrid.dynamics.detailed.solver import Solver, solver_of
@@ -80,7 +80,7 @@ class Factored:
     """The network in one topology."""
 
     solver: Solver
-    factors: "SuperLU[np.complex128]"
+    factors: "scipy.sparse.linalg.SuperLU[np.complex128]"
     island: IntArray  # of each bus
     live: BoolArray  # the buses whose island has a synchronous machine running
     served: FloatArray  # the share of each bus's load that is on
@@ -129,7 +129,9 @@ class Network:
             shunt[bus] += power_pu / abs(rest.voltage_pu[bus]) ** 2
         y = admittance(replace(case, shunt_pu=case.shunt_pu + shunt), topology.open_branches)
         try:
-            factors = splu(y.tocsc(), "MMD_AT_PLUS_A", 0.01, relax=1, panel_size=1)
+            factors = scipy.sparse.linalg.splu(
+                y.tocsc(), "MMD_AT_PLUS_A", 0.01, relax=1, panel_size=1
+            )
         except RuntimeError:
             raise RunError(
                 f"the network of {case.name} resonates, so it has no solution."

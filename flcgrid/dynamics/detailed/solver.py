@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.linalg import SuperLU
 
 from flcgrid.arrays import ComplexArray, FloatArray, IntArray
 from flcgrid.jit import kernel, summing_kernel
@@ -34,19 +33,19 @@ class Solver(NamedTuple):
     places: Indices  # [of its current or of its voltage, node] in the factors
 
 
-def _triangle(part: "sparse.csr_array[np.complex128]") -> Triangle:
+def _triangle(part: "scipy.sparse.csr_array[np.complex128]") -> Triangle:
     return Triangle(part.indptr.astype(np.uint32), part.indices.astype(np.uint32), part.data)
 
 
-def solver_of(factors: "SuperLU[np.complex128]", nodes: IntArray) -> Solver:
+def solver_of(factors: "scipy.sparse.linalg.SuperLU[np.complex128]", nodes: IntArray) -> Solver:
     """In whichever form is quicker."""
     size = factors.shape[0]
     if nodes.size**2 > DENSE_GAIN * (factors.nnz + 4 * size):
         return Solver(
             np.empty((0, 0)),
             np.empty((0, 0)),
-            _triangle(sparse.csr_array(sparse.tril(factors.L, -1))),
-            _triangle(sparse.csr_array(sparse.triu(factors.U, 1))),
+            _triangle(scipy.sparse.csr_array(scipy.sparse.tril(factors.L, -1))),
+            _triangle(scipy.sparse.csr_array(scipy.sparse.triu(factors.U, 1))),
             1 / factors.U.diagonal(),
             np.array([factors.perm_r[nodes], factors.perm_c[nodes]], np.uint32),
         )

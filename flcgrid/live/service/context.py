@@ -50,6 +50,7 @@ class Service:
         self.timeline = Timeline(self.scenario, self.event)
         self.usage = Usage(name, settings.addresses)
         self.run_id = ""
+        self.dispatch = b""  # from the plant, for a service that joins before the first frame
         self.stopping = threading.Event()
         self.running = threading.Event()  # frames are flowing
         self.meters = self.usage.meters
@@ -135,6 +136,7 @@ class Service:
             self._orders = orders
             self.timeline.ordered({number: read_event(text) for number, text in orders.items()})
         if beacon.phase == Beacon.WAITING:
+            self.dispatch = beacon.dispatch
             self.usage.start_afresh()  # loading and handshakes are no part of the run
         elif beacon.phase == Beacon.RUNNING:
             self.time.heard(beacon.t_s)

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from flcgrid.arrays import ComplexArray
 from flcgrid.errors import InputError, some_of
@@ -86,10 +85,11 @@ class Network:
         listed = list(self._buses)
         place = {number: i for i, number in enumerate(listed)}
         ends = np.array([(place[a], place[b]) for a, b, *_ in self._branches], int).reshape(-1, 2)
-        graph = sparse.csr_array(
+        graph = scipy.sparse.csr_array(
             (np.ones(len(ends)), (ends[:, 0], ends[:, 1])), shape=(len(place), len(place))
         )
-        island = dict(zip(listed, connected_components(graph, directed=False)[1], strict=True))
+        _, pieces = scipy.sparse.csgraph.connected_components(graph, directed=False)
+        island = dict(zip(listed, pieces, strict=True))
         alive = {island[each.bus]: each.bus for each in self.generators if each.running}
         if len(alive) > 1:
             raise InputError(
