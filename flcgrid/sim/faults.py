@@ -51,7 +51,7 @@ def narrate(case: Case, happening: Happening) -> tuple[str, str, dict[str, objec
 
     if isinstance(happening, Disconnected):
         names, shed_mw = _names(case, happening.machines), happening.shed_mw
-        lost = [f"{some_of(names)} disconnected"] * bool(names)
+        lost = [f"{some_of(names)} disconnected"] if names else []
         lost += [f"relays shed {shed_mw:,.0f} MW of load"] * bool(shed_mw)
         return "disconnected", ", and ".join(lost), {"generators": names, "shed_mw": shed_mw}
 

@@ -133,7 +133,9 @@ def test_the_bandwidth_gives_a_critically_damped_swing(bandwidth):
 
 def test_one_agents_noise_and_storage_are_its_own(tmp_path):
     agents = {"agent-2": {"noise_hz": 0.01}, "agent-3": {"storage_power_pm": 0}}
-    table = flcgrid.run(FAULTED, tmp_path / "run", report=False, agents=agents, noise=0).table
+    table = flcgrid.run(
+        FAULTED, tmp_path / "run", report=False, agents=agents, preset="physical"
+    ).table
     at_rest = table[table.t_s < 0.5].groupby("agent", observed=True).command_pu.std()
     assert list(at_rest[at_rest > 0.1 * at_rest.max()].index) == ["agent-2"]
     used = table.groupby("agent", observed=True).storage_pu.std()
