@@ -30,7 +30,7 @@ def run(page, tmp_path_factory):
 
 def test_it_shows_the_grid_and_the_services_on_one_screen(run, page):
     expect(page.locator("#summary")).to_contain_text("10 of 10 generators steered by the centre")
-    expect(page.locator("#services")).to_contain_text(re.compile(r"PMU frames(9\.\d|10) kB/s"))
+    expect(page.locator("#services")).to_contain_text(re.compile(r"PMU frames1[67] kB/s"))
     assert page.locator("#grid [data-line]").count() == 46
     assert page.locator("#services [data-service]").count() == 13
     overflow = "e => [e.scrollWidth - e.clientWidth, e.scrollHeight - e.clientHeight]"
@@ -69,10 +69,11 @@ def test_the_plots_hold_the_tables_peaks_and_mark_the_events(run, page):
             .map(([marks, lines]) => [marks.data.x, lines.data.ys.map(
                 (y) => [...y].filter(isFinite))])"""
     )
-    speed, _, storage, pa, latency, loss = (curves for _, curves in sources)
+    speed, _, storage, pa, latency, loss, voltage = (curves for _, curves in sources)
     assert max(speed[5]) == pytest.approx(60 * (1 + run.rows(0, 99, ["agent-6"]).omega_pu.max()))
     assert min(storage[5]) == pytest.approx(run.rows(0, 99, ["agent-6"]).storage_pu.min())
     assert max(pa[0]) == pytest.approx(run.rows(0, 99, ["agent-7"]).pa_true_pu.max())
+    assert min(voltage[5]) == pytest.approx(run.rows(0, 99, ["agent-6"]).voltage_pu.min(), abs=1e-6)
     assert len(latency[0]) > 20
     assert set(loss[0]) <= {each["loss"] for each in run.events("round")} and loss[0]  # noqa: PT018
     assert all(run.events("fault")[0]["t_s"] in marks for marks, _ in sources)

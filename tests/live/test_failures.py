@@ -180,6 +180,7 @@ def test_the_paper_preset_runs_the_papers_network(tmp_path):
 def test_the_options_for_realism_act_live(tmp_path):
     realism = {"noise_hz": 0.001, "delay_s": 0.1, "centre_lag_s": 0.5}
     scenario = QUICK | {"duration_s": 2, "learning": NO_LEARNING, "realism": realism}
+    scenario |= {"preset": "physical"}  # whose centre is exact
     run = Up(tmp_path, scenario=scenario | {"events": [fault(0.5, **F3)]}).finish()
     noise_hz = 60 * (run.table.received_omega_pu - run.table.omega_pu)
     assert noise_hz.std() == pytest.approx(0.001, rel=0.2)

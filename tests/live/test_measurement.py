@@ -33,6 +33,7 @@ def test_every_kind_of_attack_can_be_ordered_by_hand(tmp_path):
             "freeze central --for-s 0.5",
             "kill agent-7",
             "restart agent-7",
+            "trip G10",
         ):
             assert attack(run, line)["confirmed"], line
         assert not attack(run, "resume central --wait 1.5")["confirmed"]
@@ -41,7 +42,7 @@ def test_every_kind_of_attack_can_be_ordered_by_hand(tmp_path):
         run.process.send_signal(signal.SIGINT)
         run.finish()
     events = run.summary["events"]
-    assert [each["confirmed"] for each in events] == [True] * 8 + [False]
+    assert [each["confirmed"] for each in events] == [True] * 9 + [False]
     assert all(each["by_hand"] for each in events)
     assert (
         "spoof agent-5"
