@@ -3,10 +3,12 @@
 import math
 import threading
 from pathlib import Path
+from typing import NamedTuple
 
 from flcgrid.control import agent
 from flcgrid.control.constants import LOCAL
 from flcgrid.control.estimates import Reading
+from flcgrid.live.links.sockets import Context
 from flcgrid.live.links.telemetry import frames_per_beacon
 from flcgrid.live.service.context import Service
 from flcgrid.sim.agents import AgentGroup, begin, conclude, take_answer
@@ -19,17 +21,20 @@ from .learning import Learning
 from .links import Links, LockstepLinks, RealTimeLinks
 
 
-def serve(service: Service) -> None:
-    if state := service.join_run():
-        group = AgentGroup([service], service.dispatch)
-        group.warm_up()
-        AgentLoop(service, group, state).run()
+class _Begun(NamedTuple):
+    asked_s: float
+    commanded_s: float | None  # None if the command waits for the centre's answer
 
 
 class AgentLoop:
-    """It moves messages. `flcgrid.control.agent` makes the decisions."""
+    """It moves messages. `flcgrid.control.agent` makes the decisions.
 
-    def __init__(self, service: Service, group: AgentGroup, state: Path) -> None:
+    A frame has two halves, so that the agents of one process all ask before any of them waits.
+    """
+
+    def __init__(self, service: Service, state: Path, context: Context) -> None:
+        group = AgentGroup([service], service.dispatch)
+        group.warm_up()
         self._service, self._group, scenario = service, group, service.scenario
         self._rate, self._deadline_s = scenario.rate, scenario.control.deadline_s
         if service.running.is_set():
@@ -37,27 +42,28 @@ class AgentLoop:
         self._journal, self._journal_lock = Journal(scenario, group.arrays, 0), threading.Lock()
         self._learning = Learning(service, state, group) if scenario.learning.enabled else None
         self._links: Links = (
-            LockstepLinks(service, self._between) if scenario.lockstep else RealTimeLinks(service)
+            LockstepLinks(service, context, self._between)
+            if scenario.lockstep
+            else RealTimeLinks(service, context)
         )
         if not scenario.lockstep:
             service.chores.insert(0, self._write_up)
-        self._frame = -1
+        self.socket, self.frame = self._links.plant.socket, -1
+        self._begun: _Begun | None = None
         for kind in (PmuFrame, PaAnswer):  # the first pass through any code is slow
             service.validator.decode(kind, b"")
 
-    def run(self) -> None:
-        service, learning = self._service, self._learning
-        service.ready(self._group.readiness(0))
-        try:
-            while not service.stopping.is_set():
-                self._links.serve(
-                    self._on_frame, lambda: not (learning and learning.trainer.loading)
-                )
-                service.healthy()
-            self._write_up(math.inf)
-        finally:
-            if learning:
-                learning.stop()
+    def announce(self) -> None:
+        self._service.ready(self._group.readiness(0))
+
+    def greet(self) -> None:
+        self._links.greet(not (self._learning and self._learning.trainer.loading))
+        self._service.healthy()
+
+    def close(self) -> None:
+        self._write_up(math.inf)
+        if self._learning:
+            self._learning.stop()
 
     def _write_up(self, as_of_frame: float = 0) -> None:
         with self._journal_lock:
@@ -75,10 +81,14 @@ class AgentLoop:
         if turn.round_follows and self._learning:
             self._learning.before_round()
 
-    def _on_frame(self, frame: PmuFrame) -> None:
-        if not self._frame < frame.frame < 2**53:
+    def begin_frame(self) -> None:
+        """Once `socket` has a message: ask the centre, and work out the local command."""
+        links, group, self._begun = self._links, self._group, None
+        if (frame := links.take_frame()) is None:
+            return None
+        if not self.frame < frame.frame < 2**53:
             return self._service.drop("malformed")
-        links, group, self._frame = self._links, self._group, frame.frame
+        self.frame = frame.frame
         asked_s = links.now_s()
         links.ask(query_of(frame))
         if self._learning:
@@ -86,7 +96,7 @@ class AgentLoop:
         if frame.messages:
             group.receive(0, frame.messages)
         reading = Reading(
-            self._frame / self._rate,
+            self.frame / self._rate,
             frame.angle_rad,
             frame.speed_pu,
             frame.storage_energy_pu_s,
@@ -95,28 +105,41 @@ class AgentLoop:
             frame.voltage_pu if frame.HasField("voltage_pu") else 1.0,
             frame.reactive_power_pu,
         )
-        stamp = agent.Stamp(self._frame, frame.epoch, frame.tripped)
+        stamp = agent.Stamp(self.frame, frame.epoch, frame.tripped)
         local_pu, waits = begin(group.arrays, group.models, 0, stamp, reading, asked_s)
-        commanded_s = links.now_s()
-        if not waits:
-            self._command(local_pu, LOCAL)
+        self._begun = _Begun(asked_s, None if waits else links.now_s())
+        return None if waits else self._command(local_pu, LOCAL)
+
+    def end_frame(self) -> bool:
+        """False if it must be called again, which happens only in lockstep."""
+        if not (self._links.can_end_frame() or self._service.stopping.is_set()):
+            return False
+        if self._begun:
+            self._conclude(*self._begun)
+        self._links.end_frame()
+        self._service.healthy()
+        return True
+
+    def _conclude(self, asked_s: float, commanded_s: float | None) -> None:
+        links, group = self._links, self._group
         answered = self._await_answer(asked_s + self._deadline_s)
         now_s = links.now_s()
         power_pu, source, switched = conclude(
-            group.arrays, 0, answered, now_s if waits else commanded_s
+            group.arrays, 0, answered, now_s if commanded_s is None else commanded_s
         )
-        if waits:
+        if commanded_s is None:
             self._command(power_pu, source)
         if switched:
-            group.tell_switch(0, reading.t_s + now_s - asked_s, links.centre_reachable)
-        return group.callbacks.check()
+            t_s = self.frame / self._rate + now_s - asked_s
+            group.tell_switch(0, t_s, links.centre_reachable)
+        group.callbacks.check()
 
     def _command(self, power_pu: complex, source: int) -> None:
         kind = Command.Source.ValueType(source)
         command = Command(
-            frame=self._frame, power_pu=power_pu.real, reactive_pu=power_pu.imag, source=kind
+            frame=self.frame, power_pu=power_pu.real, reactive_pu=power_pu.imag, source=kind
         )
-        if messages := self._group.sent(0, self._frame):
+        if messages := self._group.sent(0, self.frame):
             command.messages.extend(messages)
         self._links.command(command)
 
@@ -128,6 +151,6 @@ class AgentLoop:
             answer = agent.Answer(
                 told.frame, told.accelerating_pu, told.switchings, arrived_s, told.held_ms
             )
-            if take_answer(self._group.arrays, 0, answer) and told.frame == self._frame:
+            if take_answer(self._group.arrays, 0, answer) and told.frame == self.frame:
                 return arrived_s <= deadline_s
         return False

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -95,12 +96,14 @@ def floor(seconds: float) -> Measured:
         return {"late in two bare loops (%)": [100 * fmean(map(max, *late))]}
 
 
-def lockstep(runtime: str) -> Measured:
-    summary = run({"duration_s": 60, "lockstep": True, "learning": {"enabled": False}}, runtime)
+def lockstep(runtime: str, **keys: Any) -> Measured:
+    summary = run(
+        {"duration_s": 60, "lockstep": True, "learning": {"enabled": False}, **keys}, runtime
+    )
     return {"lockstep (times real time)": [summary["duration_s"] / summary["wall_s"]]}
 
 
-def failover(runtime: str) -> Measured:
+def failover(runtime: str, **keys: Any) -> Measured:
     events = [
         # A different point of the frame each time, since the switch can only follow a frame.
         {"at_s": CYCLE_S * i + at_s + i / 360, "action": action, "target": "central"}
@@ -108,7 +111,7 @@ def failover(runtime: str) -> Measured:
         for at_s, action in zip((1, 2), actions, strict=True)
     ]
     memory: list[float] = []
-    scenario = {"duration_s": CYCLE_S * (len(OUTAGES) + 1), "events": events}
+    scenario = {"duration_s": CYCLE_S * (len(OUTAGES) + 1), "events": events, **keys}
     # Memory is read in this run's quiet end, because reading it holds the services up.
     summary = run(scenario, runtime, lambda pid: memory.append(memory_gb(pid, runtime)))
 
@@ -132,7 +135,7 @@ def failover(runtime: str) -> Measured:
     }
 
 
-def agents(runtime: str, grids: list[Path]) -> Measured:
+def agents(runtime: str, grids: list[Path], **keys: Any) -> Measured:
     """In lockstep, with training. The run stands still at its one fault, while memory is read."""
     memory: list[float] = []
     paused_s: list[float] = []
@@ -152,6 +155,7 @@ def agents(runtime: str, grids: list[Path]) -> Measured:
         scenario |= {
             "recurring": {"every_s": 100},
             "events": [{"at_s": 0.1, "action": "fault", "bus": 1}],
+            **keys,
         }
         summary = run(scenario, runtime, read_memory)
         count, seconds = f"{len(summary['local_controllers'])} agents", summary["duration_s"]
@@ -169,24 +173,27 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--large", type=Path, help="the larger grid of `agents`")
+    parser.add_argument("--preset", default="detailed")
+    parser.add_argument("--agents-per-process", type=int, default=1)
     options = parser.parse_args()
+    keys = {"preset": options.preset, "agents_per_process": options.agents_per_process}
     runtime, seconds, seeds = options.runtime, options.seconds, range(1, options.runs + 1)
+    steady = partial(healthy, runtime, duration_s=seconds, **keys)
     if runtime == "docker":
         ensure_image(engine(), print)
         print(f"the image has {engine().images.get(IMAGE).attrs['Size'] / 1e9:.2f} GB")
     with tempfile.TemporaryDirectory() as scratch:
         grids = [lattice(Path(scratch), 40, 10), options.large or lattice(Path(scratch), 118, 54)]
         parts: dict[str, Callable[[], list[Measured]]] = {
-            "failover": lambda: [failover(runtime)],  # first, so that the starts below are warm
-            "60": lambda: [healthy(runtime, duration_s=seconds, seed=x) for x in seeds],
-            "120": lambda: [healthy(runtime, duration_s=seconds, seed=x, rate=120) for x in seeds],
-            "240": lambda: [
-                healthy(runtime, duration_s=seconds, seed=x, rate=240) | floor(seconds / 3)
-                for x in seeds
-            ],
-            "control": lambda: [healthy(runtime, duration_s=seconds, learning={"enabled": False})],
-            "lockstep": lambda: [lockstep(runtime)],
-            "agents": lambda: [agents(runtime, grids)],
+            "failover": lambda: [
+                failover(runtime, **keys)
+            ],  # first, so that the starts below are warm
+            "60": lambda: [steady(seed=x) for x in seeds],
+            "120": lambda: [steady(seed=x, rate=120) for x in seeds],
+            "240": lambda: [steady(seed=x, rate=240) | floor(seconds / 3) for x in seeds],
+            "control": lambda: [steady(learning={"enabled": False})],
+            "lockstep": lambda: [lockstep(runtime, **keys)],
+            "agents": lambda: [agents(runtime, grids, **keys) for _ in seeds],
         }
         for part in options.parts or parts:
             figures = Figures()

@@ -89,6 +89,11 @@ class Orders:
                 check_end(event, self._targets)
             case ServiceEvent(action="freeze", target=roster.PLANT, for_s=None):
                 raise InputError("a frozen plant could not take the order to resume. Add for_s.")
+            case ServiceEvent(target=name) if scenario.processes.get(name) != (name,):
+                raise InputError(
+                    f"{name} shares its process with other agents. To {event.action} it alone, "
+                    "put that in the scenario, or set agents_per_process = 1."
+                )
         return event
 
     def _check_room(self, event: Event, t_s: float) -> None:

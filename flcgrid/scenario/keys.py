@@ -117,6 +117,9 @@ class Basics(Conventions):
     rate: float = Field(default=60.0, ge=5, le=1000, description="PMU frames per second.")
     lockstep: bool = Field(default=False, description="Simulated time, repeatable bit for bit.")
     security: bool = Field(default=True, description="Authenticate and encrypt the links.")
+    agents_per_process: int = Field(
+        default=1, ge=1, description="Live agents that share a process, or a container."
+    )
     pmu_port: int | None = Field(
         default=None, ge=1, le=65535, description="Serve the PMUs as IEEE C37.118.2 on this port."
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,6 +93,14 @@ class Scenario(Basics, Modelled):
     @property
     def launched(self) -> list[str]:
         return [name for name in self.service_names if name not in self.outside]
+
+    @property
+    def processes(self) -> dict[str, tuple[str, ...]]:
+        """The launched services of each, by the first. One that an event acts on has its own."""
+        agents = {*self.agent_names} - {each.target for each in self.service_actions}
+        sharing = batched((x for x in self.launched if x in agents), self.agents_per_process)
+        groups = {names[0]: names for names in sharing}
+        return {x: groups.get(x, (x,)) for x in self.launched if x in groups or x not in agents}
 
     @property
     def files(self) -> dict[str, Path]:

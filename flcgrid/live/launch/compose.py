@@ -38,7 +38,7 @@ def _render(template: str, scenario: Scenario, **values: object) -> str:
     return templates.get_template(template).render(
         values,
         image=IMAGE,
-        services=scenario.launched,
+        services=scenario.processes,
         everyone=scenario.service_names,
         addresses=ADDRESSES.to_environment(),
         shares=CPU_SHARES,

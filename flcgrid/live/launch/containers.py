@@ -95,10 +95,16 @@ class Life:
 
 class Containers:
     def __init__(
-        self, client: docker.DockerClient, folder: RunFolder, run_id: str, keys: Path, console: str
+        self,
+        client: docker.DockerClient,
+        folder: RunFolder,
+        run_id: str,
+        keys: Path,
+        console: str,
+        scenario: Scenario,
     ) -> None:
         """`console` is the host's address for it, or empty."""
-        self._console = console
+        self._console, self._services = console, scenario.processes
         self._client, self._folder, self._run_id, self._keys = client, folder, run_id, keys
         self._labels = {RUN_LABEL: run_id, _LAUNCHER_LABEL: _launcher(os.getpid())}
         self._network = f"flcgrid-{run_id}"
@@ -123,7 +129,9 @@ class Containers:
         folder = self._folder
         inputs = folder.scenario, folder.start_model, folder.path / "grid", folder.path / PLUGINS
         mounts = [_bind(x, f"/etc/flcgrid/{x.name}", read_only=True) for x in inputs if x.exists()]
-        mounts += [_bind(self._keys / service, f"/keys/{service}", read_only=True)]
+        mounts += [
+            _bind(self._keys / x, f"/keys/{x}", read_only=True) for x in self._services[service]
+        ]
         found_by = (
             {PLANT_LABEL: str(self._folder.path.resolve())} if service == roster.PLANT else {}
         )
@@ -157,7 +165,7 @@ class Containers:
                 mounts=mounts,
                 log_config={"type": "none"},  # the run's folder has the logs
                 port_bindings=published,
-                cpu_shares=CPU_SHARES.get(service, 1024),
+                cpu_shares=CPU_SHARES.get(service, 1024 * len(self._services[service])),
                 **CONFINEMENT,
             ),
             networking_config=api.create_networking_config(
@@ -208,7 +216,7 @@ def container_runtime(
     keys = tempfile.TemporaryDirectory(prefix="flcgrid-")
     try:
         provide_keys(Path(keys.name), scenario.service_names, scenario.security)
-        yield Containers(client, folder, run_id, Path(keys.name), console)
+        yield Containers(client, folder, run_id, Path(keys.name), console, scenario)
     except DockerException as error:
         raise RunError(f"Docker refused: {error}") from None
     finally:

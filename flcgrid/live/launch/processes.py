@@ -24,7 +24,7 @@ from flcgrid.scenario.schema import Scenario
 
 CONTROL_MODULES = [
     "flcgrid.live.service.warm_up",
-    "flcgrid.agents.loop",
+    "flcgrid.agents.process",
     "flcgrid.live.service.entry",
 ]
 

@@ -30,7 +30,7 @@ class Supervisor:
         self._folder, self._progress = folder, progress
         self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
         self._time = PlantTime(stepped=scenario.lockstep)
-        self._services = {name: Supervised(name, runtime, self._tell) for name in scenario.launched}
+        self._services = {x: Supervised(x, runtime, self._tell) for x in scenario.processes}
         self._actions: Agenda[Event] = Agenda()  # as the plant announces them
         self._unready = set(self._services)
         self._over = self._plant_frozen = False
@@ -38,7 +38,7 @@ class Supervisor:
         self._give_up_s, self._rate = math.inf, scenario.rate
         self._undated: list[Exited] = []
         self._last_frame_s: float | None = None
-        self._first_frame_s = FIRST_FRAME_S + LOADING_S * len(self._services)
+        self._first_frame_s = FIRST_FRAME_S + LOADING_S * len(scenario.launched)
         if scenario.outside:
             self._first_frame_s = math.inf  # someone has yet to start an outside agent
 

@@ -64,7 +64,8 @@ def up(
         folder.create(inputs)
         length = "until Ctrl-C" if scenario.endless else f"for {scenario.duration_s:g} s"
         count, kind = len(scenario.launched), "containers" if containers else "processes"
-        console.print(f"Running {count} services as {kind} {length}, recording to {folder.path}")
+        where = kind if len(scenario.processes) == count else f"{len(scenario.processes)} {kind}"
+        console.print(f"Running {count} services as {where} {length}, recording to {folder.path}")
         with show_progress(scenario, console) as progress, runtime() as running:
             if not containers:  # slow to load, so now, while the fork server loads on another core
                 import_module("flcgrid.results.report.finish")

@@ -65,11 +65,18 @@ class PeerEnd[M: Message]:
         incoming: type[M],
         immediate: bool = True,
         most: int = FRAME_BYTES,
+        context: sockets.Context | None = None,
     ) -> None:
         """Unless `immediate`, messages wait for a plant that is not there. `most` is in bytes."""
         route = f"{validator.name}/{secrets.token_hex(8)}".encode()
-        self._socket = sockets.connect(
-            zmq.DEALER, address, validator, roster.PLANT, routing_id=route, immediate=immediate
+        self.socket = sockets.connect(
+            zmq.DEALER,
+            address,
+            validator,
+            roster.PLANT,
+            context,
+            routing_id=route,
+            immediate=immediate,
         )
         self._validator, self._incoming, self._most = validator, incoming, most
 
@@ -77,13 +84,19 @@ class PeerEnd[M: Message]:
         self.send(ToPlant(hello=Hello(run_id=run_id if ready else "")))
 
     def send(self, message: ToPlant) -> None:
-        sockets.try_send(self._socket, message.SerializeToString())
+        sockets.try_send(self.socket, message.SerializeToString())
 
     def receive(self, timeout_s: float) -> list[M]:
         """Everything queued, oldest first."""
-        payloads = sockets.drain(self._socket, timeout_s)
+        return self._decoded(sockets.drain(self.socket, timeout_s))
+
+    def take(self) -> list[M]:
+        """The same, once `socket` is known to have a message."""
+        return self._decoded(sockets.take_all(self.socket))
+
+    def _decoded(self, payloads: list[bytes]) -> list[M]:
         messages = (self._validator.decode(self._incoming, each, self._most) for each in payloads)
         return [each for each in messages if each is not None]
 
     def close(self) -> None:
-        self._socket.context.destroy()
+        self.socket.context.destroy()

@@ -1,5 +1,8 @@
 """ZeroMQ sockets that never block their sender, and that speak CURVE unless security is off."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import zmq
 
 from flcgrid.errors import RunError
@@ -7,6 +10,7 @@ from flcgrid.live.links.addresses import listening
 from flcgrid.live.links.validator import MessageValidator
 
 type Socket = zmq.Socket[bytes]
+type Context = zmq.Context[Socket]
 
 MAX_MESSAGE_BYTES = 16_000_000  # a larger one costs its sender the connection
 # A host that vanishes closes nothing. TCP's own checks find that out, and unlike ZeroMQ's
@@ -19,10 +23,12 @@ _EVENTS, _send = int(zmq.EVENTS), zmq.backend.Socket.send
 
 
 def _socket(
-    kind: zmq.SocketType, validator: MessageValidator, options: dict[str, int | bytes]
+    kind: zmq.SocketType,
+    validator: MessageValidator,
+    options: dict[str, int | bytes],
+    context: Context,
 ) -> Socket:
-    # A context each: looking up a dead peer's name stalls every socket of a context.
-    socket = zmq.Context().socket(kind)
+    socket = context.socket(kind)
     if keys := validator.keys:
         socket.curve_secretkey = keys.curve_secret.encode()
         socket.curve_publickey = keys.curve_public[validator.name].encode()
@@ -34,7 +40,7 @@ def _socket(
 def bind(
     kind: zmq.SocketType, address: str, validator: MessageValidator, **options: int | bytes
 ) -> Socket:
-    socket = _socket(kind, validator, options)
+    socket = _socket(kind, validator, options, zmq.Context())
     if validator.keys:
         from flcgrid.live.links.authenticator import (
             CurveAuthenticator,  # loads asyncio, which clients can do without
@@ -56,10 +62,12 @@ def connect(
     address: str,
     validator: MessageValidator,
     server: str,
+    context: Context | None = None,
     **options: int | bytes,
 ) -> Socket:
+    """Share a `context` only to reach one server: looking up a dead peer's name stalls it."""
     patience = {"connect_timeout": 1000, "tcp_maxrt": 1000 * VANISHED_S}
-    socket = _socket(kind, validator, _KEEP_ALIVE | patience | options)
+    socket = _socket(kind, validator, _KEEP_ALIVE | patience | options, context or zmq.Context())
     if validator.keys:
         socket.curve_serverkey = validator.keys.curve_public[server].encode()
     socket.connect(f"tcp://{address}")
@@ -85,15 +93,27 @@ def has_message(socket: Socket) -> bool:
 
 def readable(socket: Socket, timeout_s: float) -> bool:
     """ZeroMQ waits in whole milliseconds, so this may give up nearly one early."""
-    return bool(zmq.zmq_poll([(socket, _READABLE)], max(int(timeout_s * 1000), 0)))
+    return bool(with_messages([socket], timeout_s))
+
+
+def with_messages(some: Iterable[Socket], timeout_s: float) -> list[Socket]:
+    """Those that are `readable`, as soon as any is."""
+    ready: list[tuple[Any, int]] = zmq.zmq_poll(
+        [(x, _READABLE) for x in some], max(int(timeout_s * 1000), 0)
+    )
+    return [socket for socket, _ in ready]
 
 
 def drain(socket: Socket, timeout_s: float) -> list[bytes]:
     """Wait for a message, then take all that are queued."""
-    payloads: list[bytes] = []
-    while len(payloads) < 10_000 and (
-        has_message(socket) if payloads or timeout_s <= 0 else readable(socket, timeout_s)
-    ):
+    arrived = readable(socket, timeout_s) if timeout_s > 0 else has_message(socket)
+    return take_all(socket) if arrived else []
+
+
+def take_all(socket: Socket) -> list[bytes]:
+    """From a socket that is known to have a message."""
+    payloads = [socket.recv()]
+    while len(payloads) < 10_000 and has_message(socket):
         payloads.append(socket.recv())
     return payloads
 

@@ -46,7 +46,9 @@ class BeaconReceiver:
 class TelemetrySender:
     def __init__(self, address: str, validator: MessageValidator) -> None:
         patience = {"sndhwm": round(BACKLOG_S / PERIOD_S), "tcp_maxrt": 1000 * UNREAD_S}
-        self._socket = sockets.connect(zmq.PUSH, address, validator, roster.MONITOR, **patience)
+        self._socket = sockets.connect(
+            zmq.PUSH, address, validator, roster.MONITOR, None, **patience
+        )
 
     def send(self, report: Telemetry) -> None:
         sockets.try_send(self._socket, report.SerializeToString())

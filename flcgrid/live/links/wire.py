@@ -25,7 +25,7 @@ class WireCounter:
 
     def read(self, thoroughly: bool = False) -> None:
         """Add what has passed since the last reading."""
-        if thoroughly or not self._readings % SEARCH_EVERY:
+        if self._links and (thoroughly or not self._readings % SEARCH_EVERY):
             self._files = [int(name) for name in os.listdir("/proc/self/fd")]  # noqa: PTH208
         self._readings += 1
         found = {file: reading for file in self._files if (reading := self._connection(file))}

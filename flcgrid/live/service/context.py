@@ -41,17 +41,19 @@ SWITCH_S = 2e-4  # the longest that a background thread keeps the interpreter fr
 
 
 class Service:
-    def __init__(self, name: str, settings: Settings) -> None:
+    def __init__(self, name: str, settings: Settings, host: "Service | None" = None) -> None:
+        """`host` is the first service of this process, unless that is this one."""
         self.name, self.settings, self.scenario = name, settings, settings.scenario
         if name not in self.scenario.service_names:
             raise InputError(f"{self.scenario.case.name} has no service {name}.")
+        self._host, self.guests = host, list[Service]()
         self.validator = settings.validator(name)
         self.time = PlantTime(stepped=self.scenario.lockstep)
         self.timeline = Timeline(self.scenario, self.event)
-        self.usage = Usage(name, settings.addresses)
+        self.usage = Usage(name, settings.addresses, guest=bool(host))
         self.run_id = ""
         self.dispatch = b""  # from the plant, for a service that joins before the first frame
-        self.stopping = threading.Event()
+        self.stopping: threading.Event = host.stopping if host else threading.Event()
         self.running = threading.Event()  # frames are flowing
         self.meters = self.usage.meters
         self.rows: deque[bytes] = deque()  # its half of the run's table
@@ -104,8 +106,10 @@ class Service:
         self._beacons_unseen = 0
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join(timeout=LAST_REPORT_S)
+        for each in (self, *self.guests):
+            each._closing.set()
+        for each in (self, *self.guests):
+            each._thread.join(timeout=LAST_REPORT_S)
 
     def _keep_house(self) -> None:
         beacons = BeaconReceiver(self.settings.addresses.beacon, self.validator)
@@ -130,7 +134,7 @@ class Service:
     def _follow(self, beacon: Beacon) -> None:
         if self.run_id and beacon.run_id != self.run_id:
             # A new plant is a new run, and nothing may carry over from the old one.
-            os.execv(sys.executable, [sys.executable, *start.command(self.name)])
+            os.execv(sys.executable, [sys.executable, *start.command((self._host or self).name)])
         self.run_id = beacon.run_id
         if self.name != roster.PLANT and (orders := dict(beacon.orders)) != self._orders:
             self._orders = orders

@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
-from flcgrid.errors import RunError
+from flcgrid.errors import InputError, RunError
 from flcgrid.live.service.context import Service
 from flcgrid.live.service.settings import Settings
 from flcgrid.openmp import register_and_remove
@@ -26,9 +26,12 @@ def run_service(
     status = 0
     try:
         settings = Settings.from_environment()
+        guests = _guests_of(name, settings)
         if before_threads:
-            before_threads(name, settings)
+            for each in (name, *guests):
+                before_threads(each, settings)
         service = Service(name, settings)
+        service.guests += [Service(each, settings, service) for each in guests]
         for number in (signal.SIGTERM, signal.SIGINT):
             # In a thread: the interrupted code may be holding the event's lock.
             signal.signal(number, lambda *_: _thread.start_new_thread(service.stopping.set, ()))
@@ -45,6 +48,16 @@ def run_service(
         traceback.print_exc()
         status = 1
     os._exit(status)  # gRPC's threads can hang an ordinary exit
+
+
+def _guests_of(name: str, settings: Settings) -> tuple[str, ...]:
+    """The other services of its process."""
+    for host, names in settings.scenario.processes.items():
+        if name == host:
+            return names[1:]
+        if name in names:
+            raise InputError(f"{name} runs in the process of {host}, so start that one alone.")
+    return ()
 
 
 def die_with_any_thread() -> None:

@@ -30,10 +30,11 @@ def _counted_by(name: str, addresses: Addresses) -> dict[str, tuple[str, str]]:
 
 
 class Usage:
-    def __init__(self, name: str, addresses: Addresses) -> None:
+    def __init__(self, name: str, addresses: Addresses, guest: bool) -> None:
+        """A `guest` counts its helper and its messages. Its host counts the rest of the process."""
         self.meters: defaultdict[str, Meter] = defaultdict(Meter)
-        self._wire = WireCounter(_counted_by(name, addresses))
-        self._process = psutil.Process()
+        self._wire = WireCounter({} if guest else _counted_by(name, addresses))
+        self._own = [] if guest else [psutil.Process()]
         self._helper: psutil.Process | None = None
         self._family = False
         self._helpers_cpu_s: dict[int, float] = {}
@@ -60,14 +61,14 @@ class Usage:
                 self._helpers_cpu_s[helper.pid] = sum(
                     sum(x.cpu_times()[:4]) for x in self._helpers()
                 )
-        return time.process_time() + sum(self._helpers_cpu_s.values())
+        return (time.process_time() if self._own else 0.0) + sum(self._helpers_cpu_s.values())
 
     def fill(self, report: Telemetry, last: bool) -> None:
         self._wire.read()
         if last or time.monotonic() > self._read_s + READ_EVERY_S:
             self._read_s, self._used_s = time.monotonic(), self._cpu_s() - self._cpu_from_s
             with suppress(psutil.Error):
-                resident = sum(each.memory_info().rss for each in (self._process, *self._helpers()))
+                resident = sum(each.memory_info().rss for each in (*self._own, *self._helpers()))
                 self._memory_mb = max(self._memory_mb, resident / 1e6)
         report.cpu_s, report.memory_mb = self._used_s, self._memory_mb
         for name, meter in list(self.meters.items()):
