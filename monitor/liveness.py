@@ -13,6 +13,9 @@ SILENT_AFTER_S = 1.0
 PLANT_SILENT_AFTER_S = 5.0
 CATCH_UP_S = 2.0  # after our own absence, backlogs arrive in no particular order
 ROWS_DUE_S = 1.0  # by when a frame's rows have come, even behind those of a missed frame
+# A service may report for this long after its last frame, and still be dated by that. The command
+# that ends it can hold up the frames first, and its clock runs on while the plant's stands still.
+LINGER_S = 0.3
 
 
 class Change(NamedTuple):
@@ -27,6 +30,7 @@ class Liveness:
 
     def __init__(self, now_s: float, rate: float, lockstep: bool = False) -> None:
         self._rate, self._lockstep = rate, lockstep  # then nobody but the plant can fall behind
+        self._linger_s = max(LINGER_S, 2 / rate)
         self._heard_s: dict[str, float] = {}  # on the run's time
         self._served: dict[str, float] = {}  # the newest frame
         self.silent_s: dict[str, float] = {}  # since when
@@ -115,7 +119,7 @@ class Liveness:
             from_s, to_s = self._unserved[service]
             quiet_from_s, quiet_to_s = self._unheard[service]
             lost_from_s, lost_to_s = self._unheard.get(roster.PLANT, (0.0, 0.0))
-            silent = from_s - SILENT_AFTER_S < quiet_from_s < from_s + 2 / self._rate < quiet_to_s
+            silent = from_s - SILENT_AFTER_S < quiet_from_s < from_s + self._linger_s < quiet_to_s
             ours = lost_from_s < to_s and from_s < lost_to_s  # the plant's reports are missing too
             if silent and not ours and self._told_s.get(service, -1.0) < from_s:
                 self.silent_s[service] = from_s
@@ -125,6 +129,6 @@ class Liveness:
     def _last_sign(self, service: str) -> Change:
         """Frames date it, unless it had stopped serving them while it still reported."""
         heard_s, frame = self._heard_s[service], self._served.get(service, -math.inf)
-        if heard_s < (frame + 2) / self._rate:
+        if heard_s < frame / self._rate + self._linger_s:
             return Change(service, "silent", self._between(frame), "frames")
         return Change(service, "silent", heard_s, "heartbeats")

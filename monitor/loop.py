@@ -64,7 +64,9 @@ def serve(service: Service) -> None:
     service.ready(f"ready: recording to {folder.path.parent.name}/{folder.path.name}")
     if is_rounded(service.scenario):
         limit = f"It stops when its folder holds {service.scenario.max_size_mb:,g} MB (max_size_mb)"
-        service.event("rounded", f"the run is endless, so its table is rounded. {limit}", 0.0)
+        service.event(
+            "rounded", f"the run is endless, so its table is rounded and thinned. {limit}", 0.0
+        )
     board = Board(service)
     if service.settings.addresses.console:
         serve_console(service, board, folder, state)

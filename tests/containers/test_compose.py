@@ -163,7 +163,7 @@ def test_the_logs_tell_the_story(run):
         "fault cleared by tripping line 21-22",
         "the grid held: it settled",
         "handing back to CPFL",
-        "no angle from agent-3",
+        "no query from agent-3",
         f"the report is runs/{run.folder.name}/report.html",
     ):
         assert line in run.logs

@@ -55,7 +55,7 @@ class Hosts:
 
     def __init__(self, stack, scenario, scratch):
         self._stack, self._scratch, self._hub = stack, scratch, f"flc{uuid.uuid4().hex[:6]}"
-        self._addresses = {x: f"10.77.0.{i}" for i, x in enumerate(roster.service_names(3), 1)}
+        self._addresses = {x: f"10.77.0.{i}" for i, x in enumerate(roster.service_names(THREE), 1)}
         owners = {"MONITOR": "monitor", "PLANT": "plant", "BEACON": "plant"}
         owners |= {"CENTRAL": "central", "FL_SERVER": "fl-server"}
         self._shared = {"FLCGRID_SCENARIO": str(scenario), "FLCGRID_RUNS": str(scratch / "runs")}

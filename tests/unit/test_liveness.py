@@ -72,6 +72,11 @@ def test_a_centre_that_had_stopped_answering_is_dated_by_its_last_heartbeat():
     assert (silent.since_s, silent.dated_by) == (5.0, "heartbeats")
 
 
+def test_a_centre_that_reports_once_more_while_a_command_holds_up_the_frames_is_dated_by_them():
+    silent, _ = changes(305, 600, serves_until=292)
+    assert (silent.since_s * RATE, silent.dated_by) == (pytest.approx(292.5), "frames")
+
+
 def row(*lines):
     events = [
         make_event("agent-1", "switch", "", 5.05, to="flc"),
@@ -94,6 +99,12 @@ def test_failover_and_recovery_count_from_the_frames_even_if_word_of_the_exit_is
         f"central {word} at 5.01 s; 2 agents on FLC within 50 ms. "
         "Back at 9.00 s; 2 on CPFL within 1.2 s"
     )
+
+
+def test_agents_that_had_left_before_an_outage_are_counted_apart():
+    outage = row(("silent", 6.2, {"since_s": 5.055, "dated_by": "frames"}))
+    assert (outage["switched"], outage["already_on_flc"]) == (1, 1)
+    assert outage_in_words(outage).endswith("1 had left the centre before it")
 
 
 def test_an_outage_that_only_heartbeats_date_has_no_failover_time():

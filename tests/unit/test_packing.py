@@ -3,16 +3,21 @@
 import zlib
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from flcgrid.control.constants import FROM_CENTRE, LOCAL
+from flcgrid.results.record.frames import FrameTable
 from flcgrid.results.record.packing import MOST_BYTES, pack, unpack
 from flcgrid.results.record.room import Room
 from flcgrid.results.record.rows import AGENT_ROW, PLANT_ROW
+from flcgrid.scenario.timeline import Timeline
 
-DOCUMENTED = {"omega_pu": 4e-9, "delta_rad": 8e-6, "command_pu": 3.1e-5, "latency_ms": 8e-3}
+DOCUMENTED = {"omega_pu": 1.2e-7, "delta_rad": 6.2e-5, "command_pu": 2.5e-4, "latency_ms": 0.032}
+DOCUMENTED |= {"voltage_pu": 6.2e-5, "charge": 8e-6}
 
 
 def rows_of(kind, **floats):
@@ -47,3 +52,21 @@ def test_only_an_endless_run_stops_at_its_size(scenario_from, tmp_path, duration
     assert not Room(tmp_path, scenario).lack()
     (tmp_path / "models/1").write_bytes(bytes(1_000_000))
     assert ("raise max_size_mb" in (Room(tmp_path, scenario).lack() or "")) == stops
+
+
+@pytest.mark.parametrize(("duration", "kept"), [("inf", [0, 10, 17, 18, 19]), ("60", range(20))])
+def test_only_an_endless_run_thins_the_inputs_and_only_on_the_centre(
+    scenario_from, tmp_path, duration, kept
+):
+    scenario = scenario_from(f"duration_s = {duration}")
+    table, plant = FrameTable(tmp_path, scenario), np.zeros((20, 10), PLANT_ROW)
+    plant["frame"] = np.arange(20)[:, None]
+    plant["source"] = np.where(plant["frame"] < 17, FROM_CENTRE, LOCAL)
+    own = np.zeros(20, AGENT_ROW)
+    own["frame"], own["model_inputs"] = np.arange(20), np.arange(20)[:, None]
+    table.add_plant(plant, 0.0)
+    table.add_agent(0, own, 0.0)
+    table.write(10.0, [], Timeline(scenario, print))
+    rows = pd.read_parquet(tmp_path / "000000000000.parquet").dropna(subset="mode")
+    assert len(rows) == 20
+    assert [each[0] for each in rows["model_inputs"].dropna()] == list(kept)

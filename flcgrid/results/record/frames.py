@@ -23,11 +23,12 @@ from flcgrid.scenario.timeline import Timeline
 JOIN_AFTER_S = 1.5  # a plant's row waits this long for the agent's
 ORPHAN_AFTER_S = 30.0  # an agent's row waits this long for the plant's
 PART_ROWS = 9000  # a Parquet file cannot grow, so the newest part is rewritten until this full
+INPUTS_EVERY = 10  # frames of a rounded table have `model_inputs`, where the centre commanded
 _WORDS = {"mode": MODES, "source": SOURCES}
 _OPTIONAL = ("pa_central_pu", "query_ms", "centre_ms", "lie_score_pm", *ADDED)
 # For a rounded table. Stored byte by byte, its signals leave long runs of zeros to compress.
-_REPEATED = ("model_version", "model_inputs.list.element")
-_SIGNALS = [field.name for field in SCHEMA if field.type == pa.float64()]
+_SIGNALS = [*(x.name for x in SCHEMA if x.type == pa.float64()), "model_inputs.list.element"]
+_FROM_CENTRE = SOURCES.index("central")
 
 
 class FrameTable:
@@ -61,14 +62,16 @@ class FrameTable:
         near = [outage for outage in outages if outage.overlaps(times_s[0], times_s[-1])]
         labels = [_labels(t_s, near, attacks) for t_s in times_s]
         plant, absent = rows.ravel(), np.isnan(halves["frame"])
+        calm = (plant["source"] == _FROM_CENTRE) & (plant["frame"] % INPUTS_EVERY > 0)
+        no_inputs = absent | (calm & self._rounded)
         columns = {
             "agent": pa.array(self._names * len(rows)),
             "attack": pa.array([words for words, _ in labels for _ in self._names]),
             "attacked": pa.array([x in victims for _, victims in labels for x in self._names]),
             "model_inputs": pa.ListArray.from_arrays(
-                np.r_[0, np.cumsum(~absent) * self._inputs].astype(np.int32),
-                halves["model_inputs"][~absent, : self._inputs].ravel().astype(np.float32),
-                mask=pa.array(absent),
+                np.r_[0, np.cumsum(~no_inputs) * self._inputs].astype(np.int32),
+                halves["model_inputs"][~no_inputs, : self._inputs].ravel().astype(np.float32),
+                mask=pa.array(no_inputs),
             ),
         }
         for name in PLANT_COLUMNS.keys() - columns.keys():
@@ -78,18 +81,20 @@ class FrameTable:
             columns[name] = _column(name, halves[name], lacking)
         self._part.append(pa.table(columns, schema=SCHEMA))
         part, content = pa.concat_tables(self._part), pa.BufferOutputStream()
-        words = ["agent", "attack", *_WORDS, *(_REPEATED if self._rounded else ())]
+        words = ["agent", "attack", *_WORDS, *["model_version"] * self._rounded]
+        full = part.num_rows >= PART_ROWS
         pq.write_table(
             part,
             content,
             compression="zstd",
+            compression_level=6 if full and self._rounded else None,
             use_dictionary=words,
             use_byte_stream_split=self._rounded and _SIGNALS,
             write_statistics=["t_s"],
             write_page_checksum=True,
         )
         replace_file(self._folder / f"{part['frame'][0].as_py():012}.parquet", content.getvalue())
-        if part.num_rows >= PART_ROWS:
+        if full:
             self._part = []
 
     def _halves(self, frames: FloatArray, now_s: float) -> Rows:

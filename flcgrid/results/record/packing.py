@@ -12,13 +12,14 @@ from flcgrid.scenario.schema import Scenario
 MOST_BYTES = 16_000_000  # unpacked
 # By how a column's name ends. They are powers of two, which leave a double's last bytes zero.
 STEPS = {
-    "omega_pu": 2.0**-27,
-    "_pu": 2.0**-14,
-    "_rad": 2.0**-16,
+    "omega_pu": 2.0**-22,
+    "voltage_pu": 2.0**-13,
+    "_pu": 2.0**-11,
+    "_rad": 2.0**-13,
     "charge": 2.0**-16,
-    "_pm": 2.0**-12,
+    "_pm": 2.0**-10,
     "_inputs": 2.0**-10,
-    "_ms": 2.0**-6,
+    "_ms": 2.0**-4,
 }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any
@@ -27,6 +28,13 @@ class _Switches:
     def __init__(self, lines: Iterable[Line], to: str) -> None:
         self._lines = sorted((x for x in lines if x["to"] == to), key=lambda x: x["t_s"])
         self._times_s = [line["t_s"] for line in self._lines]
+        self._own_s = defaultdict[str, list[float]](list)
+        for line in self._lines:
+            self._own_s[line["service"]].append(line["t_s"])
+
+    def last_before_s(self, t_s: float) -> dict[str, float]:
+        counts = {agent: bisect_left(own_s, t_s - 1e-6) for agent, own_s in self._own_s.items()}
+        return {agent: self._own_s[agent][count - 1] for agent, count in counts.items() if count}
 
     def _between(self, from_s: float, to_s: float) -> list[Line]:
         first, last = (bisect_left(self._times_s, t_s - 1e-6) for t_s in (from_s, to_s))
@@ -70,10 +78,15 @@ class Reactions:
             "recovery_s": recovery_s if recovery_s < math.inf else None,
         }
 
+    def _away_at(self, t_s: float) -> set[str]:
+        gone, home = self._left.last_before_s(t_s), self._returned.last_before_s(t_s)
+        return {agent for agent, left_s in gone.items() if left_s > home.get(agent, -math.inf)}
+
     def row_of(self, outage: Outage) -> dict[str, Any]:
         """As in the summary's `outages`."""
         row = asdict(outage) | {"to_s": outage.to_s if outage.to_s < math.inf else None}
         due_s = row.pop("due_s")
+        row["already_on_flc"] = len(self._away_at(outage.from_s) - {outage.service})
         if outage.service in _BYSTANDERS:
             return {**row, **NO_REACTION}
         row |= self.to(outage.from_s if due_s is None else due_s, outage.from_s, outage.to_s)
@@ -90,4 +103,6 @@ def outage_in_words(row: Mapping[str, Any]) -> str:
         text += f". Back at {row['to_s']:.2f} s"
     if row["recovery_s"] is not None:
         text += f"; {count} on CPFL within {row['recovery_s']:.1f} s"
+    if row.get("already_on_flc") and row["service"] not in (*_BYSTANDERS, roster.PLANT):
+        text += f". {row['already_on_flc']} had left the centre before it"
     return text

@@ -86,7 +86,7 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     for name, count in summary["overruns"].items():
         yield "Overruns", f"{name} missed its deadline in {count} frames, which fell back"
     for outage in summary["outages"][:MOST_OUTAGES]:
-        yield "Outage", _outage(summary, outage)
+        yield "Outage", outage_in_words(outage)
     if len(summary["outages"]) > MOST_OUTAGES:
         yield "Outage", f"and {len(summary['outages']) - MOST_OUTAGES} more"
     attacks = [each for each in lasting(summary) if each["confirmed"]]
@@ -115,7 +115,10 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
     if stalls := _machine(summary):
         yield "Machine", stalls
     if summary.get("rounded"):
-        yield "Record", "The table has every frame, but rounded, since the run had no set end"
+        yield (
+            "Record",
+            "The table has every frame, but rounded and thinned, since the run had no set end",
+        )
     dropped = sum((Counter(each["dropped"]) for each in summary["services"].values()), Counter())
     if dropped:
         yield (
@@ -153,14 +156,6 @@ def _grid(summary: Summary) -> str:
     if summary["status"] != "finished":
         text += f". The run {_STATUSES[summary['status']]}"
     return text
-
-
-def _outage(summary: Summary, outage: dict[str, Any]) -> str:
-    text = outage_in_words(outage)
-    before = {x["agent"]: x["to"] for x in summary["switches"] if x["t_s"] < outage["from_s"]}
-    off = sum(to == "flc" for agent, to in before.items() if agent != outage["service"])
-    in_control = outage["service"] not in (roster.MONITOR, roster.FL_SERVER, roster.PLANT)
-    return text + f". {off} had left the centre before it" * bool(off and in_control)
 
 
 def _attack(attack: dict[str, Any]) -> str:

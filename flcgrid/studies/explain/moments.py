@@ -8,6 +8,7 @@ from flcgrid.control.closed_loop import FIRST_INPUT
 from flcgrid.devices.pmu import ANGLE, SPEED
 from flcgrid.errors import InputError
 from flcgrid.learning.model import Model, load_model
+from flcgrid.results.record.frames import INPUTS_EVERY
 from flcgrid.results.report.run import Run
 from flcgrid.scenario.known import machines_of
 from flcgrid.scenario.options import Study
@@ -59,6 +60,9 @@ def recorded(run: Run, at_s: float) -> list[Moment]:
     check_range("at", at_s, 0, (run.last_frame() + 1) / scenario.rate)
     t_s = min(_frame(at_s, scenario.rate), run.last_frame()) / scenario.rate
     rows = run.between(t_s, t_s + 0.5 / scenario.rate).dropna(subset="mode")
+    if rows["model_inputs"].isna().any():  # an endless run has them for every few frames
+        t_s = round(t_s * scenario.rate) // INPUTS_EVERY * INPUTS_EVERY / scenario.rate
+        rows = run.between(t_s, t_s + 0.5 / scenario.rate).dropna(subset="mode")
     if rows.empty:
         raise InputError(f"the run has no record of any agent at {t_s:g} s.")
     machines = machines_of(scenario)
