@@ -41,6 +41,7 @@ MODELS := flcgrid/learning/models
 models: install
 	rm -f $(MODELS)/*.safetensors
 	$(BIN)/flcgrid train --seed 1 --out $(MODELS)/flc_ieee39_detailed.safetensors
+	$(BIN)/flcgrid train --seed 1 --controller flc-policy --out $(MODELS)/flc-policy_ieee39_detailed.safetensors
 	$(BIN)/flcgrid train --seed 1 --preset physical --out $(MODELS)/flc_ieee39_physical.safetensors
 	$(BIN)/flcgrid train --seed 1 --preset paper --controller flc --out $(MODELS)/flc_ieee39_paper.safetensors
 	$(BIN)/flcgrid train --seed 1 --preset paper --out $(MODELS)/flc-paper_ieee39_paper.safetensors

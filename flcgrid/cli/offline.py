@@ -4,6 +4,8 @@ import json
 import math
 import statistics
 import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +19,9 @@ from flcgrid.progress import progress_bar
 from flcgrid.scenario.options import Comparison, Control, Study, Sweep, Training
 
 if TYPE_CHECKING:
+    from flcgrid.learning.model import Model
     from flcgrid.sim.results import Result
+    from flcgrid.studies.policy_training import Score
 
 commands = typer.Typer()
 
@@ -64,10 +68,11 @@ def _what_ran(control: Control) -> str:
     from flcgrid.sim.closed_loop import built_in, model_source
 
     law = built_in(control)
-    notes = {"flc": "our extension", "flc-paper": "the paper's network"}
+    notes = {"flc": "our extension", "flc-paper": "the paper's network", "flc-policy": "our policy"}
     remark = ""
     if source := model_source(control):
-        untrained = "untrained, so the observer" if law == "flc" else "UNTRAINED"
+        start = {"flc": "the observer", "flc-policy": "speed feedback"}.get(law)
+        untrained = f"untrained, so {start}" if start else "UNTRAINED"
         model = {"shipped": "the shipped model", "untrained": untrained}.get(source, source)
         remark = f" ({notes.get(control.controller, f'falling back on {law}')}; {model})"
     return f"{control.preset} preset, {control.penetration:g}% on {control.controller}{remark}"
@@ -219,6 +224,15 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
         print(f"On lines that the model never saw, {_medians(unseen)}")
 
 
+def _score_in_words(score: "Score") -> str:
+    held_out = (
+        f"{score.stable} of {score.faults} held-out faults in step, median settling "
+        f"{_shown(score.settling_s, 2, 'never')} s and energy {_shown(score.energy_pu_s, 1)} pu·s; "
+    )
+    trials = f"FAILS {score.failed_trials}" if score.failed_trials else "passes all"
+    return f"round {score.round}: {held_out * bool(score.faults)}{trials} of the safety trials"
+
+
 @commands.command()
 @with_options
 def train(
@@ -233,16 +247,30 @@ def train(
     from flcgrid.files import replace_file
     from flcgrid.studies import training
 
-    with new_file(out), progress_bar() as progress:
-        trained = training.train(options, progress)
-        replace_file(out, trained.model.to_bytes())
-    kind, losses = trained.model.card.kind, trained.losses
+    def checkpoint(models: "Mapping[str, Model]", score: "Score") -> None:
+        for agent, model in models.items():
+            replace_file(files[agent], model.to_bytes())
+        print(_score_in_words(score), file=sys.stderr, flush=True)
+
+    owners = options.agent_names if options.mode == "alone" else [""]
+    files = {agent: training.file_of(out, agent) for agent in owners}
+    with ExitStack() as claims:
+        for file in files.values():
+            claims.enter_context(new_file(file))
+        trained = training.train(options, claims.enter_context(progress_bar()), checkpoint)
+        trained.save(out, replace=True)
+    kind, losses, (first, *others) = trained.model.card.kind, trained.losses, files.values()
     if as_json:
-        print(json.dumps({"model": str(out), "controller": kind, "losses": losses}))
+        printed: dict[str, object] = {"model": str(first), "controller": kind, "losses": losses}
+        if trained.scores:
+            models = list(map(str, files.values()))
+            printed |= {"models": models, "scores": list(map(asdict, trained.scores))}
+        print(json.dumps(printed))
     else:
+        version = trained.model.card.version
         print(
-            f"{out}: {kind} after {len(losses)} rounds, "
-            f"loss from {losses[0]:.3g} to {losses[-1]:.3g}"
+            f"{first}{f' and {len(others)} more' * bool(others)}: {kind} after {version} rounds, "
+            f"loss from {losses[0]:.3g} to {losses[version - 1]:.3g}"
         )
 
 

@@ -20,7 +20,8 @@ from flcgrid.control.estimates import (
     reading_of,
 )
 from flcgrid.control.failover import Failover, Rules, after_frame, waits
-from flcgrid.control.law import HOLD, LATE, NONE, parameters_of, storage_command
+from flcgrid.control.law import HOLD, LATE, NONE, POLICY, parameters_of, storage_command
+from flcgrid.control.learned_policy import MEMORY, policy_command
 from flcgrid.control.washout import Washout, steady_part_pu, swing_rad
 from flcgrid.jit import call_at, kernel
 
@@ -40,7 +41,8 @@ _ANGLE = Reading._fields.index("angle_rad")
 # Those of `Agents.state`. HELD_PU is the last command that used the centre's answer, before
 # its washout. RATING_PU is 0 once the machine has tripped, and ELAPSED_S is since the frame before.
 LAW, USES_CENTRE, SUSPECT, EPOCH, RATING_PU, ELAPSED_S = range(6)
-HELD_PU, NEWEST_PU, LAST_SWING_RAD, LAST_STEADY_PU, ON_CENTRE = range(6, 11)
+HELD_PU, NEWEST_PU, LAST_SWING_RAD, LAST_STEADY_PU, POLICY_MEMORY = range(6, 11)
+ON_CENTRE = POLICY_MEMORY + MEMORY
 # The fields of a `Failover` come last, from ON_CENTRE on.
 STATES = ON_CENTRE + len(Failover._fields)
 # Those of `Agents.counts`. HEARD is ANSWERS as of the last frame that was concluded, and CHECKED
@@ -170,6 +172,11 @@ def begin(
     wanted_pu = state[HELD_PU] if law == HOLD else _command(agents, i, estimate_pu)
     local_pu, steady_pu = (0.0, 0.0) if law == NONE else _washed_out(agents, i, wanted_pu)
     row[LOCAL_PU], row[LOCAL_REACTIVE] = local_pu, 0.0
+    if law == POLICY:
+        own, seen, elapsed_s = state[POLICY_MEMORY:ON_CENTRE], reading_of(row), state[ELAPSED_S]
+        command = policy_command(own, seen, machine, elapsed_s, models.current, i, inputs)
+        command = command if state[RATING_PU] else 0j
+        row[LOCAL_PU], row[LOCAL_REACTIVE], steady_pu = command.real, command.imag, 0.0
     row[STEADY_PU] = math.nan if machine.on_rotor else steady_pu
     if agents.controller_hook:
         call_at(agents.controller_hook, i)

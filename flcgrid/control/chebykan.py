@@ -15,11 +15,13 @@ class Weights(NamedTuple):
     """
 
     literal: bool  # they are `flc-paper`
+    policy: bool  # they are `flc-policy`, which has two outputs and estimates no Pa
     model_of: IntArray  # for each machine
-    at_rest: FloatArray  # for each machine, the output in a steady state
+    at_rest: FloatArray  # [machine, output], in a steady state
     input_scale: FloatArray  # [model, input]
     hidden: FloatArray  # [model, input, degree, node]
-    output: FloatArray  # [model, 0, degree, node]
+    output: FloatArray  # [model, output, degree, node]
+    direct: FloatArray  # [model, output, input]: a policy's linear term
     terms: FloatArray  # [model, term]
     powers: IntArray  # [model, term, input]
     squashed: FloatArray  # scratch, like `nodes`, so each thread needs weights of its own
@@ -36,10 +38,9 @@ def _edge(coefficients: FloatArray, i: int, node: int, x: float) -> float:
 
 
 @kernel
-def evaluate(weights: Weights, machine: int, inputs: FloatArray) -> float:
-    """Two layers of y_o = Σ_i Σ_d C[i, o, d]·T_d(tanh x_i), or Σ_k c_k·Π_i (tanh x_i)^p[k, i]."""
-    model, squashed, nodes, total = weights.model_of[machine], weights.squashed, weights.nodes, 0.0
-    hidden, output = weights.hidden[model], weights.output[model]
+def _first_layer(weights: Weights, model: int, inputs: FloatArray) -> None:
+    """Fill in `weights.squashed` and `weights.nodes`."""
+    squashed, nodes, hidden = weights.squashed, weights.nodes, weights.hidden[model]
     for i in range(inputs.size):
         squashed[i] = tanh(weights.input_scale[model, i] * inputs[i])
     for o in range(nodes.size):
@@ -48,6 +49,31 @@ def evaluate(weights: Weights, machine: int, inputs: FloatArray) -> float:
         x = squashed[i]
         for o in range(nodes.size):
             nodes[o] += _edge(hidden, i, o, x)
+
+
+@kernel
+def evaluate_pair(weights: Weights, machine: int, inputs: FloatArray) -> tuple[float, float]:
+    """A policy's two outputs: the layers of `evaluate`, beside a term linear in each tanh x_i."""
+    model, squashed, nodes = weights.model_of[machine], weights.squashed, weights.nodes
+    output, direct, first, second = weights.output[model], weights.direct[model], 0.0, 0.0
+    _first_layer(weights, model, inputs)
+    for o in range(nodes.size):
+        nodes[o] = tanh(nodes[o])
+    for o in range(nodes.size):
+        first += _edge(output, 0, o, nodes[o])
+        second += _edge(output, 1, o, nodes[o])
+    for i in range(inputs.size):
+        first += direct[0, i] * squashed[i]
+        second += direct[1, i] * squashed[i]
+    return first, second
+
+
+@kernel
+def evaluate(weights: Weights, machine: int, inputs: FloatArray) -> float:
+    """Two layers of y_o = Σ_i Σ_d C[i, o, d]·T_d(tanh x_i), or Σ_k c_k·Π_i (tanh x_i)^p[k, i]."""
+    model, squashed, nodes, total = weights.model_of[machine], weights.squashed, weights.nodes, 0.0
+    output = weights.output[model]
+    _first_layer(weights, model, inputs)
     for o in range(nodes.size):
         nodes[o] = _edge(output, 0, o, tanh(nodes[o]))
     for o in range(nodes.size):

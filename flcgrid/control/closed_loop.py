@@ -11,6 +11,7 @@ from flcgrid.control.law import (
     LEARNED,
     NONE,
     OBSERVER,
+    POLICY,
     ControllerParameters,
     near_switching,
     parameters_of,
@@ -139,7 +140,7 @@ def apply(
     blind = near_switching(sampled_s, until_s, switched_s[0])
     blind |= near_switching(sampled_s, until_s, switched_s[1])
     for i in range(agents.law.size):
-        if frame and agents.law[i] != NONE:
+        if frame and agents.law[i] not in (NONE, POLICY):
             true_pu = (impulse_pu_s[i] - loop.in_force[1, i]) * agents.rate
             for scope in range(1 if blind else 2):
                 loop.errors[scope, 0, i] += (loop.in_force[0, i] - true_pu) ** 2

@@ -143,12 +143,12 @@ def estimate(
         inputs[2] = reading.t_s
         learned = evaluate(weights, index, inputs) if use_model else observed
         return Estimate(observed, terminal, learned, 1.0)
-    if not use_model:
+    if weights.policy or not use_model:
         return Estimate(observed, terminal, observed, 0.0)
     scale = _residual_inputs(memory, reading, machine, elapsed_s, trend, inputs)
     if blind:  # the model is not trained on these frames
         return Estimate(observed, terminal, observed, 0.0)
-    output = evaluate(weights, index, inputs) - weights.at_rest[index]
+    output = evaluate(weights, index, inputs) - weights.at_rest[index, 0]
     return Estimate(observed, terminal, observed + residual(output, scale, machine), scale)
 
 

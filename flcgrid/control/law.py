@@ -7,7 +7,7 @@ from flcgrid.control.constants import BLIND_S
 from flcgrid.jit import kernel
 
 # What an agent commands by. The last two are only for the frames that the centre does not answer.
-NONE, CPFL, DPFL, OBSERVER, TERMINAL, LEARNED, HOLD, LATE = range(8)
+NONE, CPFL, DPFL, OBSERVER, TERMINAL, LEARNED, POLICY, HOLD, LATE = range(9)
 LAWS = {
     "none": NONE,
     "zero": NONE,
@@ -17,6 +17,7 @@ LAWS = {
     "terminal": TERMINAL,
     "flc": LEARNED,
     "flc-paper": LEARNED,
+    "flc-policy": POLICY,
     "hold": HOLD,
     "late": LATE,
 }

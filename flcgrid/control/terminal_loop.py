@@ -7,7 +7,9 @@ from flcgrid.arrays import FloatArray
 from flcgrid.control.chebykan import Weights
 from flcgrid.control.closed_loop import (
     COMMAND,
+    INPUT,
     MACHINE,
+    REACTIVE_COMMAND,
     SAMPLED,
     Agents,
     Loop,
@@ -16,8 +18,9 @@ from flcgrid.control.closed_loop import (
     propose,
     send,
 )
-from flcgrid.control.estimates import Reading
-from flcgrid.control.law import parameters_of
+from flcgrid.control.estimates import Reading, reading_of
+from flcgrid.control.law import POLICY, parameters_of
+from flcgrid.control.learned_policy import MEMORY, policy_command
 from flcgrid.control.phasor_centre import PhasorNetwork, electrical_power
 from flcgrid.control.washout import Washout, steady_part_pu, swing_rad
 from flcgrid.devices.pmu import ANGLE, ENERGY, POWER, REACTIVE, SPEED, VOLTAGE, Pmus
@@ -26,7 +29,8 @@ from flcgrid.dynamics.detailed.stepping import Stepped
 from flcgrid.dynamics.swing import SAME_S
 from flcgrid.jit import kernel
 
-SWING_RAD, STEADY_PU, ENTRIES = range(3)  # of `Terminals.memory`, which starts as zeros
+SWING_RAD, STEADY_PU, POLICY_MEMORY = range(3)  # of `Terminals.memory`, which starts as zeros
+ENTRIES = POLICY_MEMORY + MEMORY
 PAUSE_S = 0.05  # without frames, the plant stops this often, so that no sample is far ahead of it
 _VOLTAGE, _REACTIVE = map(Reading._fields.index, ("voltage_pu", "reactive_power_pu"))
 
@@ -35,7 +39,7 @@ class Terminals(NamedTuple):
     """What agents at the bus have besides `Agents`. Each array has an entry for each machine."""
 
     washout: Washout
-    memory: FloatArray  # of the washout
+    memory: FloatArray  # of the washout, and of the policy
     dispatch_pu: FloatArray
     rating_pu: FloatArray  # of its storage. With 0, the built-in laws command nothing
     ask_centre: bool
@@ -61,9 +65,16 @@ def _control(
     propose(agents, loop, weights, terminals.dispatch_pu)
     for i in range(agents.law.size):
         row, memory, rating_pu = agents.table[i], terminals.memory[i], terminals.rating_pu[i]
-        period_s = parameters_of(row[MACHINE:]).period_s
-        steady_pu = steady_part_pu(memory[STEADY_PU], row[COMMAND], period_s, washout, rating_pu)
-        memory[STEADY_PU], row[COMMAND] = steady_pu, row[COMMAND] - steady_pu if rating_pu else 0.0
+        machine = parameters_of(row[MACHINE:])
+        period_s, inputs = machine.period_s, row[INPUT : INPUT + weights.squashed.size]
+        if agents.law[i] == POLICY:
+            own = memory[POLICY_MEMORY:]
+            command = policy_command(own, reading_of(row), machine, period_s, weights, i, inputs)
+        else:
+            steady = steady_part_pu(memory[STEADY_PU], row[COMMAND], period_s, washout, rating_pu)
+            memory[STEADY_PU], command = steady, complex(row[COMMAND] - steady, 0.0)
+        command = command if rating_pu else 0j
+        row[COMMAND], row[REACTIVE_COMMAND] = command.real, command.imag
     send(agents, loop)
 
 

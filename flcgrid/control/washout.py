@@ -26,6 +26,17 @@ def swing_rad(before_rad: float, speed_rad_s: float, elapsed_s: float, washout: 
 
 
 @kernel
+def bounded_average(
+    before: float, value: float, elapsed_s: float, lag_s: float, reach: float
+) -> float:
+    """A first-order filter that takes a value to be no further from it than `reach`."""
+    difference = value - before
+    if math.isnan(difference):
+        return before
+    return before + elapsed_s / (lag_s + elapsed_s) * min(max(difference, -reach), reach)
+
+
+@kernel
 def steady_part_pu(
     before_pu: float, command_pu: float, elapsed_s: float, washout: Washout, rating_pu: float
 ) -> float:
@@ -33,8 +44,4 @@ def steady_part_pu(
 
     Otherwise a fault's large command, or one wild answer, would wind it up.
     """
-    passing_pu = command_pu - before_pu
-    if math.isnan(passing_pu):
-        return before_pu
-    share = elapsed_s / (washout.command_s + elapsed_s)
-    return before_pu + share * min(max(passing_pu, -rating_pu), rating_pu)
+    return bounded_average(before_pu, command_pu, elapsed_s, washout.command_s, rating_pu)

@@ -1,5 +1,6 @@
 """Hands each averaged model to the control loop, if the guards let it pass."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from flcgrid.learning.guards import LEAST_SAMPLES, WORST_RATIO, Guards
 from flcgrid.learning.model import Coefficients, Model, load_model
 from flcgrid.learning.state import MODEL_FILE, note
 from flcgrid.learning.training import mean_squared_error, scaled
+from flcgrid.learning.untrained import safe_policy
+
+type Failure = Callable[[Model], str | None]  # why a policy fails its safety trial, if it does
 
 
 class Refusal(NamedTuple):
@@ -20,7 +24,11 @@ class Refusal(NamedTuple):
 
 
 def judge(
-    offered: Coefficients, current: Model, kept_aside: NDArray[np.float32], guards: Guards
+    offered: Coefficients,
+    current: Model,
+    kept_aside: NDArray[np.float32],
+    guards: Guards,
+    failure: Failure | None = None,
 ) -> Refusal | None:
     """`kept_aside` are disturbance samples, since calm ones prove nothing."""
     try:
@@ -31,6 +39,8 @@ def judge(
         return Refusal("shape", f"its tensors have the shapes {model.shapes}")
     if not model.finite:
         return Refusal("finite", "it is not finite") if guards.finite else None
+    if failure and (reason := failure(model)):
+        return Refusal("trial", reason)
     # `flc-paper` is run as the paper has it. No such model comes near the observer.
     if not guards.error or model.card.kind != "flc":
         return None
@@ -50,14 +60,19 @@ def adopt(
     state: Path,
     kept_aside: NDArray[np.float32],
     guards: Guards,
+    failure: Failure | None = None,
 ) -> Model:
     """Returns the model to train from: the one offered, unless training could not mend it."""
     current = load_model(state / MODEL_FILE)
-    refusal = judge(offered, current, kept_aside, guards)
+    refusal = judge(offered, current, kept_aside, guards, failure)
     untested = refusal and refusal.guard == "untested" and not current.runs_in_torch
     if untested and _same(offered, current.coefficients):
         refusal, offered = None, current.coefficients  # nobody has learned anything yet
     if refusal:
+        if failure and current.card.version and (reason := failure(current)):
+            also = f". Model {current.card.version} is given up for speed feedback, since {reason}"
+            refusal = refusal._replace(reason=refusal.reason + also)
+            replace_file(state / MODEL_FILE, safe_policy(current).to_bytes())
         note(state, version=version, **refusal._asdict())
         if refusal.guard in ("shape", "finite"):
             return current

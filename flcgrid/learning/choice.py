@@ -69,6 +69,12 @@ class ModelRequirements:
         return SHIPPED if fits else UNTRAINED
 
     def load(self, source: str | Path, seed: int) -> Model:
+        if self.kind == "flc-policy" and self.preset != "detailed":
+            raise InputError(
+                "flc-policy commands storage at the bus, so it needs the detailed preset."
+            )
+        if self.kind == "flc-policy" and self.network != "chebykan":
+            raise InputError(f"the network of flc-policy is a chebykan, not {self.network}.")
         if str(source) == UNTRAINED:
             return untrained_model(self.kind, self.grid, self.preset, self.rate, seed, self.network)
         shipped = str(source) == SHIPPED

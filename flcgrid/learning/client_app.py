@@ -16,13 +16,13 @@ from flwr.clientapp.mod import adaptiveclipping_mod
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, Json
 
-from flcgrid.learning.adoption import adopt
+from flcgrid.learning.adoption import Failure, adopt
 from flcgrid.learning.flower_adapter import CLIPPING_NORM, NETWORK_FAILED, from_record, to_record
 from flcgrid.learning.guards import LEAST_SAMPLES, Guards
 from flcgrid.learning.model import Coefficients, Model, ModelCard, load_model
 from flcgrid.learning.poison import poisoned, with_backdoor
-from flcgrid.learning.replay import SAMPLES_FILE, Samples, read_samples
-from flcgrid.learning.state import MODEL_FILE, POISON_FILE, note
+from flcgrid.learning.replay import NO_SAMPLES, SAMPLES_FILE, Samples, read_samples
+from flcgrid.learning.state import MODEL_FILE, POISON_FILE, TWIN_FILE, note
 from flcgrid.learning.training import scaled, train
 from flcgrid.plugins.load import in_brief
 from flcgrid.plugins.names import is_plugin
@@ -73,28 +73,34 @@ def local_round(message: Message, context: Context) -> Message:
 def _trained_reply(message: Message, context: Context) -> Message:
     (asked, offered), node = check_instruction(message), context.node_config
     state, version = Path(str(node["state"])), asked.card.version
-    samples = read_samples(state / SAMPLES_FILE)
+    is_policy, seed = (state / TWIN_FILE).exists(), (asked.seed, int(node["number"]), abs(version))
+    samples = NO_SAMPLES if is_policy else read_samples(state / SAMPLES_FILE)
     if (state / MODEL_FILE).exists():
         guards = Guards(*(bool(node.get(f"guard-{each.name}", True)) for each in fields(Guards)))
-        model = adopt(offered, version, state, samples.kept_aside, guards)
+        failure = _trial(state, seed) if is_policy and guards.error else None
+        model = adopt(offered, version, state, samples.kept_aside, guards, failure)
     else:
         model = Model(asked.card, offered)  # offline, where no control loop runs it
     if not node.get("trains", True):
         return Message(Error(0, "it does not train"), reply_to=message)
-    if not len(samples.training):
+    if not (is_policy or len(samples.training)):
         return Message(Error(0, "no answers from the centre to learn from"), reply_to=message)
 
-    card, random = (
-        model.card,
-        np.random.default_rng((asked.seed, int(node["number"]), abs(version))),
-    )
+    card, random = model.card, np.random.default_rng(seed)
 
     def trained(rows: NDArray[np.float32], share: float) -> tuple[Coefficients, float]:
         rate = share * float(node.get("learning-rate", asked.learning_rate))
         steps = int(node.get("steps", asked.steps))
+        if is_policy:
+            from flcgrid.learning.evolution import evolve  # loads every device's model
+            from flcgrid.learning.twin import twin_in
+
+            return evolve(twin_in(state), model, steps, rate, random)
         return train(model, scaled(rows, card), steps, rate, random, asked.proximal_mu)
 
     fresh = _freshness(context, samples, asked.half_life) if card.kind == "flc" else 1.0
+    if is_policy:  # its twin never brings news, so its steps die away from the first round on
+        fresh = 0.5 ** (abs(version) / asked.half_life)
     update, loss = trained(samples.training, fresh)
     if (state / POISON_FILE).exists() and (text := (state / POISON_FILE).read_bytes()):
         poison, honest = json.loads(text), update
@@ -111,6 +117,15 @@ def _trained_reply(message: Message, context: Context) -> Message:
     # Flower's strategies want a count. The true one would tell the server about our disturbances.
     metrics = MetricRecord({"loss": loss, "num-examples": 1})
     return Message(RecordDict({"arrays": to_record(update), "metrics": metrics}), reply_to=message)
+
+
+def _trial(state: Path, seed: tuple[int, ...]) -> Failure:
+    """On faults that are drawn afresh for each round."""
+    from flcgrid.learning.trial import Trial  # loads every device's model
+    from flcgrid.learning.twin import twin_in
+
+    random = np.random.default_rng((*seed, *b"trial"))
+    return Trial(twin_in(state), load_model(state / MODEL_FILE), random).failure
 
 
 def _freshness(context: Context, samples: Samples, half_life: float) -> float:

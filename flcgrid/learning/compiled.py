@@ -5,17 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 
 from flcgrid.arrays import FloatArray
-from flcgrid.control.chebykan import Weights, evaluate, evaluate_rows
+from flcgrid.control.chebykan import Weights, evaluate, evaluate_pair, evaluate_rows
 from flcgrid.control.constants import DEGREE
-from flcgrid.jit import typed_once
+from flcgrid.control.law import ControllerParameters
+from flcgrid.control.learned_policy import inertia_input
+from flcgrid.jit import interpreted, typed_once
 from flcgrid.learning.model import Model
 
-_evaluate = typed_once(evaluate)
+_evaluate, _evaluate_pair = typed_once(evaluate), typed_once(evaluate_pair)
 
 
-def compiled(models: Sequence[Model], noise_inputs: Sequence[float] = (0.0,)) -> Weights:
-    """One model for all machines, or one for each. `noise_inputs` has an entry for each machine."""
-    inputs, machines = len(models[0].card.inputs), len(noise_inputs)
+def compiled_for(models: Sequence[Model], machines: Sequence[ControllerParameters]) -> Weights:
+    """One model for all of these machines, or one for each."""
+    if models[0].card.kind == "flc-policy":
+        return compiled(models, list(map(interpreted(inertia_input), machines)))
+    return compiled(models, [each.noise_input for each in machines])
+
+
+def compiled(models: Sequence[Model], last_inputs: Sequence[float] = (0.0,)) -> Weights:
+    """`last_inputs` has each machine's last input, the only one that does not vanish at rest."""
+    inputs, machines = len(models[0].card.inputs), len(last_inputs)
 
     def stacked(name: str, *otherwise: int) -> FloatArray:
         own = ({} if each.runs_in_torch else each.coefficients for each in models)  # so it gives 0
@@ -30,20 +39,23 @@ def compiled(models: Sequence[Model], noise_inputs: Sequence[float] = (0.0,)) ->
     hidden = layer(stacked("hidden", inputs, 0, 1), 0, 1, 3, 2)
     weights = Weights(
         literal=models[0].card.kind == "flc-paper",
+        policy=models[0].card.kind == "flc-policy",
         model_of=np.arange(machines) % len(models),
-        at_rest=np.zeros(machines),
+        at_rest=np.zeros((machines, 2)),
         input_scale=np.array([each.card.scale for each in models]),
         hidden=hidden,
         output=layer(stacked("output", 0, 1, 1), 0, 2, 3, 1),
+        direct=np.ascontiguousarray(stacked("direct", inputs, 0).transpose(0, 2, 1)),
         terms=stacked("terms", 0),
         powers=stacked("powers", 0, inputs).astype(np.int64),
         squashed=np.empty(inputs),
         nodes=np.empty(hidden.shape[3]),
     )
     steady = np.zeros((machines, inputs))
-    steady[:, -1] = noise_inputs
+    steady[:, -1] = last_inputs
     for machine, row in enumerate(steady):
-        weights.at_rest[machine] = _evaluate(weights, machine, row)
+        output = _evaluate_pair if weights.policy else _evaluate
+        weights.at_rest[machine] = output(weights, machine, row)
     return weights
 
 

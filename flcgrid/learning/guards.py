@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-WORST_RATIO = 1.1  # of a model's error to the observer's
+WORST_RATIO = 1.1  # of a model's error to the observer's, or a policy's cost to speed feedback's
 LEAST_SAMPLES = 10  # kept aside, to judge a model by
 
 

@@ -1,6 +1,7 @@
 """A model's coefficients and its file. Nothing here needs PyTorch, and nothing is pickled."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,10 +16,11 @@ from flcgrid.control.constants import DEGREE
 from flcgrid.errors import InputError, in_words
 from flcgrid.plugins.names import is_plugin
 
-type ModelKind = Literal["flc", "flc-paper"]
+type ModelKind = Literal["flc", "flc-paper", "flc-policy"]
 # A perceptron with one hidden layer is a ChebyKAN of degree 1: T0 is its bias, and T1 its weight.
 DEGREES = {"chebykan": DEGREE, "mlp": 1}
 # A network has "hidden" and "output", each C[i, o, d]. A formula has "terms" and "powers"[k, i].
+# A policy is a network with two outputs, and has the linear term "direct"[i, o] too.
 type Coefficients = dict[str, NDArray[np.float32]]
 
 INPUTS: dict[ModelKind, dict[str, str]] = {
@@ -38,11 +40,30 @@ INPUTS: dict[ModelKind, dict[str, str]] = {
         "angle_error": "Δδ",
         "time": "seconds since the first frame",
     },
+    "flc-policy": {
+        "speed_fast": "the shaft's speed less its average over 0.05 s",
+        "speed_medium": "the shaft's speed less its average over 0.3 s",
+        "speed_slow": "the shaft's speed less its average over 2 s",
+        "power_fast": "the machine's power less its average over 0.1 s",
+        "power_slow": "the machine's power less its average over 1 s",
+        "voltage_fast": "the terminal voltage less its average over 0.05 s",
+        "voltage_medium": "the terminal voltage less its average over 0.5 s",
+        "voltage_slow": "the terminal voltage less its average over 10 s",
+        "inertia": "the machine's inertia, against that of a typical machine of its size",
+    },
 }
-HIDDEN_NODES: dict[ModelKind, int] = {"flc": 24, "flc-paper": 32}
+HIDDEN_NODES: dict[ModelKind, int] = {"flc": 24, "flc-paper": 32, "flc-policy": 8}
+POLICY_DEGREE = 3
 ANY_RATE = (1.0, 10_000.0)
 MAX_BYTES = 1_000_000  # of a file
 MAX_POWER = 16
+
+
+def kind_for(controllers: Collection[str]) -> ModelKind:
+    """That of the one model which a run with these controllers has."""
+    if len(used := [kind for kind in INPUTS if kind in controllers]) > 1:
+        raise InputError(f"some agents use {used[0]} and some {used[1]}, but a run has one model.")
+    return used[0] if used else "flc"
 
 
 class ModelCard(BaseModel, frozen=True):
@@ -84,7 +105,16 @@ class Model:
             return
         if card.form not in (*DEGREES, "formula"):
             raise InputError(f"its form {card.form!r:.40} is unknown.")
-        if card.form == "formula":
+        if card.kind == "flc-policy":
+            if card.form != "chebykan":
+                raise InputError(f"the network of flc-policy is a chebykan, not {card.form}.")
+            nodes, degrees = max((*self.shapes.get("output", ())[:1], 1)), POLICY_DEGREE + 1
+            expected: dict[str, tuple[int, ...]] = {
+                "direct": (len(inputs), 2),
+                "hidden": (len(inputs), nodes, degrees),
+                "output": (nodes, 2, degrees),
+            }
+        elif card.form == "formula":
             terms = math.prod(self.shapes.get("terms", ()))
             expected = {"terms": (terms,), "powers": (terms, len(inputs))}
         else:

@@ -54,6 +54,12 @@ class Samples:
     disturbed: int  # how many disturbed samples there have ever been
 
 
+NO_SAMPLES = Samples(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0)
+
+
+NO_SAMPLES = Samples(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0)
+
+
 def read_samples(path: Path) -> Samples:
     rows = np.asarray(open_memmap(path, "r"))
     serial = rows[:, 0].astype(np.int64)

@@ -11,6 +11,7 @@ MODEL_FILE = "model.safetensors"  # the newest averaged model that the guards le
 NOTES_FILE = "notes.jsonl"  # from the trainer: its refusals, failures and poisoned updates
 POISON_FILE = "poison.json"  # to the trainer, while it is compromised
 READY_FILE = "trainer.ready"
+TWIN_FILE = "twin.json"  # for `flc-policy`, beside the twin.raw and twin.dyr of its grid
 
 
 def note(state: Path, **fields: object) -> None:

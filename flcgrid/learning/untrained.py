@@ -11,6 +11,7 @@ from flcgrid.learning.model import (
     DEGREES,
     HIDDEN_NODES,
     INPUTS,
+    POLICY_DEGREE,
     Coefficients,
     Model,
     ModelCard,
@@ -29,14 +30,38 @@ def untrained_model(
         scale=(1.0,) * len(INPUTS[kind]),
         grid=grid,
         preset=preset,
-        # Only `flc` looks at earlier frames.
-        rates=(rate / 2, rate * 2) if kind == "flc" else ANY_RATE,
+        # Only `flc-paper` looks at no earlier frames.
+        rates=ANY_RATE if kind == "flc-paper" else (rate / 2, rate * 2),
     )
+    if kind == "flc-policy":
+        return Model(card, speed_feedback())
     if is_plugin(network):
         from flcgrid.learning.own_network import first_coefficients  # loads PyTorch
 
         return Model(card, first_coefficients(card, seed))
     return Model(card, untrained_coefficients(kind, seed, network))
+
+
+def speed_feedback(gain: float = 1.0, nodes: int = HIDDEN_NODES["flc-policy"]) -> Coefficients:
+    """The policy Pu = −gain·tanh(`speed_slow`), in its own units.
+
+    Each hidden node starts as one measurement shifted by the inertia, and reaches no output. So
+    the first thing that a node can learn is a curve of its measurement for each kind of machine.
+    """
+    names = list(INPUTS["flc-policy"])
+    direct = np.zeros((len(names), 2), np.float32)
+    hidden = np.zeros((len(names), nodes, POLICY_DEGREE + 1), np.float32)
+    direct[names.index("speed_slow"), 0] = -gain
+    hidden[:, :, 1] = np.eye(len(names), nodes)
+    hidden[names.index("inertia"), :, 1] = 0.5
+    output = np.zeros((nodes, 2, POLICY_DEGREE + 1), np.float32)
+    return {"direct": direct, "hidden": hidden, "output": output}
+
+
+def safe_policy(like: Model) -> Model:
+    """The untrained policy, with this one's card and shape."""
+    card, nodes = like.card, like.shapes["output"][0]
+    return like.updated(speed_feedback(nodes=nodes), version=0, scale=(1.0,) * len(card.scale))
 
 
 def untrained_coefficients(kind: ModelKind, seed: int, network: str = "chebykan") -> Coefficients:
@@ -62,7 +87,7 @@ def untrained_coefficients(kind: ModelKind, seed: int, network: str = "chebykan"
 def before_training(model: Model, seed: int) -> Model:
     """The one that `model = "untrained"` starts from, whichever this run starts from."""
     card = model.card
-    if card.kind == "flc" or not card.version:
+    if card.kind != "flc-paper" or not card.version:
         return model
     network = card.form if card.form in DEGREES else "chebykan"
     return untrained_model(card.kind, card.grid, card.preset, card.rates[0], seed, network)

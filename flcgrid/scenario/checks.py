@@ -4,6 +4,7 @@ import math
 
 from flcgrid import roster
 from flcgrid.errors import InputError, at, exact, in_words, suggest
+from flcgrid.learning.branches import split
 from flcgrid.network.topology import fault_places
 from flcgrid.scenario import events
 from flcgrid.scenario.choices import check_choices
@@ -45,6 +46,8 @@ def check(scenario: Scenario, source: str) -> None:
     with at(f"{source}, [learning]"):
         if scenario.start_model().card.form == "formula" and scenario.learning.enabled:
             raise InputError("the model is a formula, which cannot learn. Set enabled = false.")
+        if scenario.model_kind == "flc-policy" and scenario.learning.enabled:
+            _check_policy_learning(scenario)
         if scenario.on_superlink and scenario.lockstep:
             raise InputError("SuperLink keeps its own time, so it cannot run in lockstep.")
     if scenario.pmu_port and not scenario.rate.is_integer():
@@ -142,8 +145,16 @@ def _check_agents(scenario: Scenario) -> None:
         raise InputError(
             "an outside agent keeps its own time, so it cannot run in lockstep or in one process."
         )
-    if {"flc", "flc-paper"} <= set(map(scenario.built_in, scenario.agent_names)):
-        raise InputError("some agents use flc and some flc-paper, but a run trains one model.")
+    scenario.model_kind  # noqa: B018  (it refuses agents that need models of two kinds)
+
+
+def _check_policy_learning(scenario: Scenario) -> None:
+    split(scenario.case)  # it refuses a grid without training faults
+    if not scenario.lockstep:
+        raise InputError(
+            "flc-policy cannot learn in real time. Use `flcgrid run`, or control with a "
+            "trained model: set enabled = false, or give --no-learning."
+        )
 
 
 def _check_place(scenario: Scenario, place: Place) -> int | None:
@@ -171,6 +182,9 @@ def _check_recurring(scenario: Scenario, recurring: Recurring) -> None:
 
 def check_event(scenario: Scenario, event: Event) -> None:
     """What can be told without the other events."""
+    backdoor = isinstance(event, events.Poison) and event.kind == "backdoor"
+    if backdoor and scenario.model_kind == "flc-policy":
+        raise InputError("a backdoor is planted in training samples, and flc-policy has none.")
     if event.at_s >= scenario.duration_s:
         raise InputError(
             f"at_s is {exact(event.at_s)}, but the run ends at {exact(scenario.duration_s)} s. "

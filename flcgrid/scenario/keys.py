@@ -25,7 +25,7 @@ from flcgrid.tables import Span, Table
 if TYPE_CHECKING:
     from flcgrid.network.case import Case
 
-LOCAL_CONTROLLERS = ("none", "dpfl", "observer", "terminal", "flc", "flc-paper")
+LOCAL_CONTROLLERS = ("none", "dpfl", "observer", "terminal", "flc", "flc-paper", "flc-policy")
 
 
 def one_of(what: str, *built_in: str) -> PlainValidator:

@@ -193,8 +193,11 @@ class Training(keys.Federation, Setting):
     # Unless they are given, the first two are drawn, and the others are the recipe's.
     OWN_DEFAULTS = ("noise_hz", "delay_s", "steps", "learning_rate", "half_life_rounds")
 
-    controller: Annotated[str, keys.word_of("controller", "flc", "flc-paper")] | None = Field(
-        default=None, description="flc or flc-paper."
+    controller: (
+        Annotated[str, keys.word_of("controller", "flc", "flc-paper", "flc-policy")] | None
+    ) = Field(default=None, description="flc, flc-paper or flc-policy.")
+    mode: Annotated[str, keys.word_of("mode", "federated", "alone", "pooled")] = Field(
+        default="federated", description="How flc-policy learns: federated, alone or pooled."
     )
     rounds: int | None = Field(default=None, ge=1, le=100_000, description="Federated rounds.")
 
@@ -204,3 +207,26 @@ class Training(keys.Federation, Setting):
             for key in agent.given(keys.Law):
                 raise InputError(f"{name}: training runs its own controllers, so leave out {key}.")
         return self
+
+    @model_validator(mode="after")
+    def _with_fitting_mode(self) -> Self:
+        if self.mode == "federated":
+            return self
+        if self.controller != "flc-policy":
+            raise InputError(f"the mode {self.mode} is for flc-policy. Name it as the controller.")
+        if self.strategy != "fedavg":
+            raise InputError(f"the mode {self.mode} combines no models, so leave out strategy.")
+        for name, agent in self.agents.items():
+            if not agent.trains or (self.mode == "pooled" and agent.given(keys.LocalTraining)):
+                raise InputError(f"{name} cannot train otherwise than the rest in this mode.")
+        return self
+
+    @property
+    def strategy_config(self) -> dict[str, bool | float | int | str]:
+        """Its part of the Flower server's run config."""
+        return {
+            "seed": self.seed,
+            "strategy": self.strategy,
+            "tolerated": self.tolerated,
+            "proximal-mu": self.proximal_mu,
+        }

@@ -18,7 +18,7 @@ from flcgrid.dynamics.realism import IDEAL, Realism
 from flcgrid.errors import InputError
 from flcgrid.learning.choice import SHIPPED, UNTRAINED, ModelRequirements
 from flcgrid.learning.guards import Guards
-from flcgrid.learning.model import Model, ModelKind
+from flcgrid.learning.model import Model, ModelKind, kind_for
 from flcgrid.learning.state import node_config
 from flcgrid.network.case import Case
 from flcgrid.network.files.read import BUILT_IN
@@ -176,8 +176,7 @@ class Scenario(Basics, Modelled):
 
     @property
     def model_kind(self) -> ModelKind:
-        literal = "flc-paper" in map(self.built_in, self.agent_names)
-        return "flc-paper" if literal else "flc"
+        return kind_for({*map(self.built_in, self.agent_names)})
 
     @property
     def requirements(self) -> ModelRequirements:

@@ -15,7 +15,7 @@ from flcgrid.control.law import LAWS
 from flcgrid.control.washout import WASHOUT
 from flcgrid.jit import interpreted, typed_once
 from flcgrid.learning.choice import IN_A_SCENARIO, refuse_unnamed_network
-from flcgrid.learning.compiled import compiled
+from flcgrid.learning.compiled import compiled_for
 from flcgrid.learning.model import Model
 from flcgrid.learning.untrained import before_training
 from flcgrid.plugins.callbacks import Callbacks
@@ -69,10 +69,9 @@ class AgentGroup:
             controller_hook=self.callbacks.address_of(self._command) if plugged else 0,
             detector_hook=self.callbacks.address_of(self._check) if control.detector else 0,
         )
-        noises = [each.noise_input for each in self._machines]
         self._in_use = [self._start] * size
-        untrained = compiled([before_training(self._start, scenario.seed)], noises)
-        current = compiled([self._start], noises)
+        untrained = compiled_for([before_training(self._start, scenario.seed)], self._machines)
+        current = compiled_for([self._start], self._machines)
         self.models = agent.Models(
             current, untrained, np.full(size, float(self._start.card.version))
         )
@@ -103,7 +102,7 @@ class AgentGroup:
         for i, model in models.items():
             self._own[i].use(model)
             self._in_use[i] = model
-        current = compiled(self._in_use, [each.noise_input for each in self._machines])
+        current = compiled_for(self._in_use, self._machines)
         versions = np.array([each.card.version for each in self._in_use], float)
         self.models = self.models._replace(current=current, version=versions)
 

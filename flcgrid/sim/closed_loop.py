@@ -25,8 +25,8 @@ from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import InputError
 from flcgrid.jit import typed_once
 from flcgrid.learning.choice import UNTRAINED, ModelRequirements, refuse_unnamed_network
-from flcgrid.learning.compiled import compiled
-from flcgrid.learning.model import Model, ModelKind
+from flcgrid.learning.compiled import compiled_for
+from flcgrid.learning.model import INPUTS, Model, kind_for
 from flcgrid.network.builtin import PAPER_FAULTS
 from flcgrid.network.files.read import BUILT_IN
 from flcgrid.plugins.names import is_plugin
@@ -114,13 +114,11 @@ def built_in(control: Control) -> str:
     """The learned controller that is used or fallen back on, and otherwise the shared one."""
     named = control.controller, *(agent.controller for agent in control.agents.values())
     laws = [choices.built_in(name, control.preset) for name in named]
-    if len(learned := {"flc", "flc-paper"}.intersection(laws)) > 1:
-        raise InputError("some agents use flc and some flc-paper, but a run has one model.")
-    return next(iter(learned), laws[0])
+    return kind if (kind := kind_for(laws)) in laws else laws[0]
 
 
 def requirements_of(control: Control) -> ModelRequirements:
-    kind: ModelKind = "flc-paper" if built_in(control) == "flc-paper" else "flc"
+    kind = kind_for([built_in(control)])
     return ModelRequirements(
         kind, control.unloaded_case.name, control.preset, preset_of(control).offline_rate
     )
@@ -130,12 +128,12 @@ def model_source(control: Control) -> str | None:
     """A file, "shipped" or "untrained". None if the controller has no model."""
     if control.model is not None:
         return str(control.model)
-    return requirements_of(control).default() if built_in(control) in ("flc", "flc-paper") else None
+    return requirements_of(control).default() if built_in(control) in INPUTS else None
 
 
 def model_for(control: Control) -> Model:
     source = model_source(control)
-    if source and built_in(control) not in ("flc", "flc-paper"):
+    if source and built_in(control) not in INPUTS:
         raise InputError(f"the controller {control.controller} takes no model.")
     model = requirements_of(control).load(source or UNTRAINED, control.seed)
     refuse_unnamed_network(model, control.network)
@@ -191,7 +189,7 @@ class Controlled(Plant):
             for i, machine in enumerate(usual)
         ]
         models = [model] if isinstance(model, Model) else model
-        self._weights = compiled(models, [each.noise_input for each in self.machines])
+        self._weights = compiled_for(models, self.machines)
         inputs = len(models[0].card.inputs)
         laws = np.array([LAWS.get(name, LEARNED) for name in self.controllers])
         self.hooks = Hooks(grid.case, self.machines, control.deadline_s or 0.75 / rate)

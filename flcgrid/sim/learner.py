@@ -1,11 +1,12 @@
 """An agent's dealings with its trainer, which go through the files of its state folder."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 from flcgrid.files import replace_file
 from flcgrid.learning.model import Model, load_model
-from flcgrid.learning.state import MODEL_FILE, NOTES_FILE, POISON_FILE
+from flcgrid.learning.state import MODEL_FILE, NOTES_FILE, POISON_FILE, TWIN_FILE
 from flcgrid.results.record.events import EventReader
 from flcgrid.scenario.events import Poison
 from flcgrid.sim.actor import Actor
@@ -19,6 +20,13 @@ class Learner:
         self._actor, self._state, self._group, self._i = actor, state, group, i
         if not (state / MODEL_FILE).exists():
             replace_file(state / MODEL_FILE, actor.scenario.start_model().to_bytes())
+        if (scenario := actor.scenario).model_kind == "flc-policy" and not (
+            state / TWIN_FILE
+        ).exists():
+            from flcgrid.sim.twins import give_twin  # loads every device's model
+
+            preset = replace(scenario.altered_preset, offline_rate=scenario.rate)
+            give_twin(state, scenario, preset, scenario.realism, scenario.number_of(actor.name) - 1)
         for name in (NOTES_FILE, POISON_FILE):
             (state / name).unlink(missing_ok=True)
         self._notes, self._refusing, self._poison = EventReader(state / NOTES_FILE), "", b""

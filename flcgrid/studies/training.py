@@ -1,9 +1,10 @@
 """Federated training on simulated faults, without the live testbed."""
 
+from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from flcgrid.scenario.keys import LocalTraining
 from flcgrid.scenario.options import Training
 from flcgrid.sim.closed_loop import preset_of
 from flcgrid.studies.samples import DELAYS_S, NOISES_HZ, training_faults, training_samples
+
+if TYPE_CHECKING:
+    from flcgrid.studies.policy_training import Checkpoint, Score
 
 PAPER_ROUNDS = 20
 HALVINGS = 5  # of `flc`'s learning rate, from the first round to the last
@@ -47,17 +51,25 @@ RECIPES: dict[str, Recipe] = {
 }
 
 
+def file_of(path: Path, agent: str) -> Path:
+    """An agent that learns alone has its own, such as model.agent-3.safetensors."""
+    return path.with_stem(f"{path.stem}.{agent}") if agent else path
+
+
 @dataclass(frozen=True)
 class Trained:
-    model: Model
-    losses: tuple[float, ...]  # each round's mean squared error, before it trained
+    model: Model  # of agents that learn alone, the first one's
+    losses: tuple[float, ...]  # each round's mean squared error or mean cost, before it trained
+    scores: "tuple[Score, ...]" = ()  # of a policy's checkpoints
+    alone: Mapping[str, Model] = field(default_factory=dict)  # each agent's, if they learn so
 
     def save(self, path: Path | str, replace: bool = False) -> None:
         """Write the model's file. A different file of that name is kept, unless `replace`."""
-        path, content = Path(path), self.model.to_bytes()
-        same = path.is_file() and path.read_bytes() == content
-        with nullcontext() if replace or same else new_file(path):
-            replace_file(path, content)
+        for agent, model in (self.alone or {"": self.model}).items():
+            file, content = file_of(Path(path), agent), model.to_bytes()
+            same = file.is_file() and file.read_bytes() == content
+            with nullcontext() if replace or same else new_file(file):
+                replace_file(file, content)
 
     def _repr_html_(self) -> str:
         card, losses = self.model.card, self.losses
@@ -109,10 +121,8 @@ def learn(
     options = options or Training()
     layers = {name: np.float32(recipe.start_gain) * x for name, x in start.coefficients.items()}
     config: dict[str, bool | float | int | str] = {
+        **options.strategy_config,
         "seed": seed,
-        "strategy": options.strategy,
-        "tolerated": options.tolerated,
-        "proximal-mu": options.proximal_mu,
         "steps": recipe.steps,
         "learning-rate": recipe.learning_rate,
         "half-life": options.given().get("half_life_rounds", recipe.rounds / HALVINGS),
@@ -124,11 +134,20 @@ def learn(
     return Trained(*federate(start, samples, recipe.rounds, config, progress, own))
 
 
-def train(options: Training, progress: Progress | None = None) -> Trained:
-    """Train a model by federated learning, on the centre's answers during simulated faults."""
+def train(
+    options: Training, progress: Progress | None = None, checkpoint: "Checkpoint | None" = None
+) -> Trained:
+    """Train a model by federated learning: on the centre's answers, or a policy in twins."""
     look_for_edits()
     if is_plugin(options.strategy):
         check_strategy(options.strategy)  # before the samples, which take long
+    if options.controller == "flc-policy":
+        from flcgrid.studies.policy_training import train_policy  # loads Flower
+
+        with printing_to_stderr() if is_plugin(options.strategy) else nullcontext():
+            models, losses, scores = train_policy(options, progress, checkpoint)
+        first = next(iter(models.values()))
+        return Trained(first, losses, scores, models if options.mode == "alone" else {})
     start = start_model(options)
     kind = start.card.kind
     usual = RECIPES["mlp" if (kind, options.network) == ("flc", "mlp") else kind]

@@ -97,7 +97,7 @@ def test_a_shorter_duration_drops_later_events(scenario_from):
         ("[control]\ndeadline_s = 0.02", "[control]: deadline_s is 0.02, but must be less than"),
         ('[control]\nfallback = "cpfl"', "[control]: there is no fallback 'cpfl'"),
         ("[agents.agent-11]", "there is no 'agent-11'"),
-        ('[agents.agent-1]\nfallback = "flc-paper"', "a run trains one model"),
+        ('[agents.agent-1]\nfallback = "flc-paper"', "a run has one model"),
         ("[recurring]\nevery_s = 3", "must reclose before the next fault"),
         ("[realism]\ndelay_s = nan", "[realism]: delay_s is nan, but must be from 0 to 5."),
         ("[realism]\nnoise = 1", "[realism]: unknown key 'noise'. Did you mean 'noise_hz'?"),

@@ -61,7 +61,7 @@ _OUTCOME = _table(
 )
 _PLACE = {"at_s": _NUMBER, "bus": _COUNT}
 
-GUARDS = ("finite", "shape", "error", "untested")
+GUARDS = ("finite", "shape", "error", "untested", "trial")
 _EVERY_KIND = {
     "kind": _TEXT,
     "t_s": _NUMBER,

@@ -144,7 +144,8 @@ def training(summary: Summary) -> Figure:
     loss.plot(numbers, losses, ".-" if len(rounds) < 200 else "-", color=BLUE)
     if (losses > 0).any():
         loss.set_yscale("log", nonpositive="mask")
-    unit = "pu²" if summary["learning"]["model"] == "flc-paper" else "scaled residual²"
+    units = {"flc": "scaled residual²", "flc-paper": "pu²", "flc-policy": "s"}
+    unit = units[summary["learning"]["model"]]
     loss.set(xlabel="Federated round", ylabel=f"Training loss ({unit})")
     clients.step(numbers, [each["clients"] for each in rounds], where="mid", color=BLUE)
     clients.set(xlabel="Federated round", ylabel="Agents in the round")

@@ -28,10 +28,12 @@ _GUARDS = {
     "shape": "misshapen",
     "error": "worse than the observer",
     "untested": "not yet testable",
+    "trial": "unsafe in the twin",
 }
 _NOTES = {
     "flc": "flc (observer plus federated ChebyKAN: flcgrid's extension of the paper's method)",
     "flc-paper": "flc-paper (the paper's own network)",
+    "flc-policy": "flc-policy (a federated ChebyKAN that commands active and reactive power)",
 }
 
 
@@ -110,7 +112,8 @@ def headlines(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Trip", f"{unit} at {trip['at_s']:g} s: {_settled(trip['settling_s'])}"
     if fault := showcase(summary):
         yield "Fault", _fault(fault)
-        yield "Pa error", _error(fault)
+        if summary["learning"]["model"] != "flc-policy":  # which estimates no Pa
+            yield "Pa error", _error(fault)
     yield "Frames", _frames(summary)
     if stalls := _machine(summary):
         yield "Machine", stalls

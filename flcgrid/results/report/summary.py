@@ -8,6 +8,7 @@ import numpy as np
 
 from flcgrid import release, roster
 from flcgrid.arrays import BoolArray
+from flcgrid.learning.branches import split
 from flcgrid.network.builtin import PAPER_FAULTS, is_ieee39
 from flcgrid.results.record.events import Event
 from flcgrid.results.record.outages import any_between
@@ -188,6 +189,8 @@ def _faults(run: Run, tally: Tally, gaps: list[Stretch]) -> list[dict[str, Any]]
     names = {place: name for name, place in PAPER_FAULTS.items() if is_ieee39(run.scenario.case)}
     earlier = run.scenario.start_model().card.trained_on
     sums, taught, faults = tally.by_fault, set(earlier or ()), []
+    if run.scenario.model_kind == "flc-policy" and run.scenario.learning.enabled:
+        taught |= {line for _, line in split(run.scenario.case).training}  # in the twins
 
     def windows_with(stretches: list[Stretch]) -> BoolArray:
         first_s, last_s = np.array(stretches).reshape(-1, 2).T[..., None] / run.scenario.rate

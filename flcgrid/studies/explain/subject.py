@@ -25,7 +25,11 @@ def _run_of(study: Study) -> Run | None:
     return Run.open(RunFolder(Path(named))) if is_run else None
 
 
-def _refuse_module(card: ModelCard) -> None:
+def _refuse_unreadable(card: ModelCard) -> None:
+    if card.kind == "flc-policy":
+        raise InputError(
+            "explain reads the models that estimate Pa, and flc-policy estimates none."
+        )
     if is_plugin(card.form):
         raise InputError(f"explain reads flcgrid's own networks, and this model is {card.form}.")
 
@@ -40,14 +44,15 @@ def _subject(study: Study) -> tuple[Study, Model]:
         study = study.changed(model=study.model or SHIPPED)
     else:
         card = model_in(study.model).card
-        _refuse_module(card)
+        _refuse_unreadable(card)
         study = study.changed(controller=card.kind, preset=card.preset)
         if (
             study.rate is None
             and not card.rates[0] <= preset_of(study).offline_rate <= card.rates[1]
         ):
             study = study.changed(rate=math.sqrt(math.prod(card.rates)))
-    return study, model_for(study)
+    _refuse_unreadable((model := model_for(study)).card)
+    return study, model
 
 
 def explain(study: Study, out: Path | str | None = None) -> Explanation:
@@ -63,7 +68,7 @@ def split_commands(study: Study, at_s: float) -> list[dict[str, Any]]:
     if run and (study.fault or study.fault_bus):
         raise InputError("a run has its own faults. To simulate one, name the run's model file.")
     if run:
-        _refuse_module(run.scenario.start_model().card)
+        _refuse_unreadable(run.scenario.start_model().card)
     found = moments.recorded(run, at_s) if run else moments.simulated(*_subject(study), at_s)
     return [
         {
