@@ -8,7 +8,6 @@ from typing import NamedTuple
 from flcgrid.control import agent
 from flcgrid.control.constants import LOCAL
 from flcgrid.control.estimates import Reading
-from flcgrid.live.links.sockets import Context
 from flcgrid.live.links.telemetry import frames_per_beacon
 from flcgrid.live.service.context import Service
 from flcgrid.sim.agents import AgentGroup, begin, conclude, take_answer
@@ -18,7 +17,7 @@ from flcgrid.wire.central_pb2 import PaAnswer
 from flcgrid.wire.grid_pb2 import Command, PmuFrame, Turn
 
 from .learning import Learning
-from .links import Links, LockstepLinks, RealTimeLinks
+from .links import Links
 
 
 class _Begun(NamedTuple):
@@ -32,7 +31,7 @@ class AgentLoop:
     A frame has two halves, so that the agents of one process all ask before any of them waits.
     """
 
-    def __init__(self, service: Service, state: Path, context: Context) -> None:
+    def __init__(self, service: Service, state: Path, links: Links) -> None:
         group = AgentGroup([service], service.dispatch)
         group.warm_up()
         self._service, self._group, scenario = service, group, service.scenario
@@ -41,14 +40,10 @@ class AgentLoop:
             group.join_late(0)
         self._journal, self._journal_lock = Journal(scenario, group.arrays, 0), threading.Lock()
         self._learning = Learning(service, state, group) if scenario.learning.enabled else None
-        self._links: Links = (
-            LockstepLinks(service, context, self._between)
-            if scenario.lockstep
-            else RealTimeLinks(service, context)
-        )
+        self._links = links
         if not scenario.lockstep:
             service.chores.insert(0, self._write_up)
-        self.socket, self.frame = self._links.plant.socket, -1
+        self.frame = -1
         self._begun: _Begun | None = None
         for kind in (PmuFrame, PaAnswer):  # the first pass through any code is slow
             service.validator.decode(kind, b"")
@@ -56,9 +51,10 @@ class AgentLoop:
     def announce(self) -> None:
         self._service.ready(self._group.readiness(0))
 
-    def greet(self) -> None:
-        self._links.greet(not (self._learning and self._learning.trainer.loading))
-        self._service.healthy()
+    @property
+    def loading(self) -> bool:
+        """The first frame should wait for its trainer."""
+        return bool(self._learning and self._learning.trainer.loading)
 
     def close(self) -> None:
         self._write_up(math.inf)
@@ -72,7 +68,7 @@ class AgentLoop:
                 for item in self._journal.feed():
                     self._learning.add(item)
 
-    def _between(self, turn: Turn) -> None:
+    def between(self, turn: Turn) -> None:
         """In lockstep, what otherwise happens in the background happens at fixed frames."""
         if turn.action_follows:
             self._write_up(math.inf)
@@ -81,10 +77,10 @@ class AgentLoop:
         if turn.round_follows and self._learning:
             self._learning.before_round()
 
-    def begin_frame(self) -> None:
-        """Once `socket` has a message: ask the centre, and work out the local command."""
+    def begin_frame(self, frame: PmuFrame | None) -> None:
+        """Ask the centre, and work out the local command."""
         links, group, self._begun = self._links, self._group, None
-        if (frame := links.take_frame()) is None:
+        if frame is None:
             return None
         if not self.frame < frame.frame < 2**53:
             return self._service.drop("malformed")
@@ -110,15 +106,9 @@ class AgentLoop:
         self._begun = _Begun(asked_s, None if waits else links.now_s())
         return None if waits else self._command(local_pu, LOCAL)
 
-    def end_frame(self) -> bool:
-        """False if it must be called again, which happens only in lockstep."""
-        if not (self._links.can_end_frame() or self._service.stopping.is_set()):
-            return False
+    def end_frame(self) -> None:
         if self._begun:
             self._conclude(*self._begun)
-        self._links.end_frame()
-        self._service.healthy()
-        return True
 
     def _conclude(self, asked_s: float, commanded_s: float | None) -> None:
         links, group = self._links, self._group

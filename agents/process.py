@@ -1,51 +1,43 @@
-"""Runs the control loops of the agents that share this process. By default that is one."""
+"""Sets up the control loops of the agents that share this process. By default that is one."""
 
-import math
-import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 
 import zmq
 
-from flcgrid.live.links.plant import IDLE_S
-from flcgrid.live.links.sockets import Socket, with_messages
 from flcgrid.live.service.context import Service
 
+from .links import Links, LockstepLinks, RealTimeLinks
+from .lockstep import LockstepAgents
 from .loop import AgentLoop
+from .real_time import RealTimeAgents
 
 
 def serve(host: Service) -> None:
-    context, loops = zmq.Context(), dict[Socket, AgentLoop]()
+    if host.scenario.lockstep:
+        _serve(host, LockstepLinks, LockstepAgents)
+    else:
+        _serve(host, partial(RealTimeLinks, context=zmq.Context()), RealTimeAgents)
+
+
+def _serve[L: Links](
+    host: Service,
+    links_of: Callable[[Service], L],
+    together: Callable[[Service, dict[AgentLoop, L]], LockstepAgents | RealTimeAgents],
+) -> None:
+    services, loops = (host, *host.guests), dict[AgentLoop, L]()
     with ExitStack() as stack:
-        for service in (host, *host.guests):
+        for service in services:
             if not (state := service.join_run()):
                 return
-            loop = AgentLoop(service, state, context)
-            loops[loop.socket] = loop
+            links = links_of(service)
+            loops[loop := AgentLoop(service, state, links)] = links
             stack.callback(loop.close)
-        for loop in loops.values():
+        agents = together(host, loops)
+        for loop in loops:
             loop.announce()
         while not host.stopping.is_set():
-            _serve_frame(host, loops)
-
-
-def _serve_frame(host: Service, loops: dict[Socket, AgentLoop]) -> None:
-    """The centre answers nobody until all have asked, so all begin a frame before any ends it."""
-    if not (arrived := with_messages(loops, IDLE_S)):
-        for loop in loops.values():
-            loop.greet()
-        return
-    lockstep = host.scenario.lockstep
-    until_s = math.inf if lockstep else time.monotonic() + host.scenario.control.deadline_s
-    awaited, begun = dict(loops), list[AgentLoop]()
-    while True:
-        for socket in arrived:
-            begun.append(loop := awaited.pop(socket))
-            loop.begin_frame()
-        left_s = until_s - time.monotonic()
-        # An agent whose frames come late need not wait for those that have had this one.
-        behind = any(lockstep or each.frame < begun[0].frame for each in awaited.values())
-        if not behind or left_s <= 0 or host.stopping.is_set():
-            break
-        arrived = with_messages(awaited, min(left_s, IDLE_S))
-    while begun:
-        begun = [loop for loop in begun if not loop.end_frame()]
+            agents.serve_frame()
+            for service in services:
+                service.healthy()

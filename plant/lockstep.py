@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 
 from flcgrid import roster
 from flcgrid.live.links.telemetry import PERIOD_S
+from flcgrid.live.links.turns import joined, parts_of
 from flcgrid.live.service.context import Service
 from flcgrid.live.service.hello import action_name
 from flcgrid.scenario.events import ServiceEvent
@@ -37,22 +38,21 @@ class LockstepPlant(PlantLoop):
         train = self._scenario.has_round_at(frame) and roster.FL_SERVER not in self._down
 
         centre = self._down.get(roster.CENTRAL, Turn.RUNNING)
-        for peer, payload in self._sample(frame):
-            if peer in self._down:
-                continue
-            turn = Turn(
-                frame=frame, centre=centre, round_follows=train, action_follows=peer in victims
-            )
+        parts = {x: self._part(x, frame, y) for x, y in self._sample(frame) if x not in self._down}
+        hosts = [name for name in agents if name in self._sharing]
+        for peer in [roster.CENTRAL] * (roster.CENTRAL in parts) + hosts:
+            turn = joined(frame, [parts[name] for name in self._sharing[peer]])
+            turn.centre, turn.round_follows, turn.action_follows = centre, train, peer in victims
             if peer == roster.CENTRAL:
                 turn.agents.extend(numbers)
-            shaper, meter = self._outward[peer]
-            if (arrives_s := shaper.arrival_s(frame, t_s, t_s, len(payload))) < math.inf:
-                turn.message, turn.at_s = self._with_messages(peer, payload, arrives_s), arrives_s
-                meter.count(len(payload))
             self._link.send(peer, turn.SerializeToString())
 
         self._serve_pmus()
-        turns = self._turns(frame, agents)
+        turns = {
+            agent: own
+            for host, turn in self._turns(frame, hosts).items()
+            for agent, own in zip(self._sharing[host], parts_of(turn), strict=False)
+        }
         for agent in agents:
             if agent in turns and turns[agent].HasField("message"):
                 command = self._service.validator.decode(ToPlant, turns[agent].message)
@@ -62,6 +62,13 @@ class LockstepPlant(PlantLoop):
         if train and agents:
             self._link.send(roster.FL_SERVER, Turn(frame=frame, agents=numbers).SerializeToString())
             self._turns(frame, [roster.FL_SERVER])
+
+    def _part(self, peer: str, frame: int, payload: bytes) -> Turn:
+        (shaper, meter), t_s = self._outward[peer], frame / self._scenario.rate
+        if (arrives_s := shaper.arrival_s(frame, t_s, t_s, len(payload))) == math.inf:
+            return Turn()
+        meter.count(len(payload))
+        return Turn(message=self._with_messages(peer, payload, arrives_s), at_s=arrives_s)
 
     def _act(self, event: ServiceEvent) -> None:
         """The launcher carries it out. From this frame on, the run goes by its result."""

@@ -35,6 +35,7 @@ class PlantLoop(ABC):
         self._service, self._scenario = service, service.scenario
         self._run_id = os.environ.get("FLCGRID_RUN_ID") or new_run_id()
         addresses, names = service.settings.addresses, self._scenario.agent_names
+        self._sharing = self._scenario.processes | {x: (x,) for x in self._scenario.outside}
         self._link = PlantEnd(addresses.plant, service.validator, self._scenario.service_names)
         self._beacon = BeaconSender(addresses.beacon, service.validator)
         self._machines = {name: i for i, name in enumerate(names)}
@@ -102,7 +103,8 @@ class PlantLoop(ABC):
                 yield peer, message, clock_s
 
     def _gather_peers(self) -> bool:
-        absent = [name for name in self._scenario.service_names if name != roster.PLANT]
+        peers = self._sharing if self._scenario.lockstep else self._scenario.service_names
+        absent = [name for name in peers if name != roster.PLANT]
         nag_s = time.monotonic() + NAG_EVERY_S
         while absent and not self._service.stopping.is_set():
             self._announce(Beacon.WAITING, 0.0)

@@ -96,8 +96,12 @@ class Scenario(Basics, Modelled):
 
     @property
     def processes(self) -> dict[str, tuple[str, ...]]:
-        """The launched services of each, by the first. One that an event acts on has its own."""
-        agents = {*self.agent_names} - {each.target for each in self.service_actions}
+        """The launched services of each, by the first.
+
+        An agent has its own if an event acts on its process, or if its controller is a plug-in.
+        """
+        agents = {x for x in self.agent_names if not is_plugin(self.local_controller(x))}
+        agents -= {each.target for each in self.service_actions}
         sharing = batched((x for x in self.launched if x in agents), self.agents_per_process)
         groups = {names[0]: names for names in sharing}
         return {x: groups.get(x, (x,)) for x in self.launched if x in groups or x not in agents}

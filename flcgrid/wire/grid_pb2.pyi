@@ -464,6 +464,7 @@ class Turn(_message.Message):
     ROUND_FOLLOWS_FIELD_NUMBER: _builtins.int
     ACTION_FOLLOWS_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
+    GUESTS_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     message: _builtins.bytes
     """The usual message of this link. Absent if there is none, or if it was lost."""
@@ -478,6 +479,10 @@ class Turn(_message.Message):
     def agents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Plant to centre and to the Flower server: the numbers of the agents that are running."""
 
+    @_builtins.property
+    def guests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """The `message` and `at_s` of each further agent that shares this one's process, in their order."""
+
     def __init__(
         self,
         *,
@@ -488,10 +493,11 @@ class Turn(_message.Message):
         round_follows: _builtins.bool = ...,
         action_follows: _builtins.bool = ...,
         agents: _abc.Iterable[_builtins.int] | None = ...,
+        guests: _abc.Iterable[Global___Turn] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_message", b"_message", "message", b"message"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_message", b"_message", "action_follows", b"action_follows", "agents", b"agents", "at_s", b"at_s", "centre", b"centre", "frame", b"frame", "message", b"message", "round_follows", b"round_follows"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_message", b"_message", "action_follows", b"action_follows", "agents", b"agents", "at_s", b"at_s", "centre", b"centre", "frame", b"frame", "guests", b"guests", "message", b"message", "round_follows", b"round_follows"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__message: _TypeAlias = _typing.Literal["message"]  # noqa: Y015
     _WhichOneofArgType__message: _TypeAlias = _typing.Literal["_message", b"_message"]  # noqa: Y015

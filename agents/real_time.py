@@ -1,0 +1,33 @@
+"""Takes a process's agents through each frame as it comes. Each has its own connections."""
+
+import time
+
+from flcgrid.live.links.plant import IDLE_S
+from flcgrid.live.links.sockets import with_messages
+from flcgrid.live.service.context import Service
+
+from .links import RealTimeLinks
+from .loop import AgentLoop
+
+
+class RealTimeAgents:
+    def __init__(self, host: Service, loops: dict[AgentLoop, RealTimeLinks]) -> None:
+        self._deadline_s = host.scenario.control.deadline_s
+        self._by_socket = {links.plant.socket: (loop, links) for loop, links in loops.items()}
+
+    def serve_frame(self) -> None:
+        """The centre answers nobody until all have asked, so all begin before any ends."""
+        awaited, begun = dict(self._by_socket), list[AgentLoop]()
+        if not (arrived := with_messages(awaited, IDLE_S)):
+            for _, links in awaited.values():
+                links.greet()
+        until_s = time.monotonic() + self._deadline_s
+        while arrived:
+            for loop, links in map(awaited.pop, arrived):
+                loop.begin_frame(links.take_frame())
+                begun.append(loop)
+            # An agent whose frames come late need not wait for those that have had this one.
+            behind = any(loop.frame < begun[0].frame for loop, _ in awaited.values())
+            arrived = with_messages(awaited, until_s - time.monotonic()) if behind else []
+        for loop in begun:
+            loop.end_frame()
