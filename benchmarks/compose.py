@@ -79,12 +79,19 @@ def attack_by_hand(deployment: Deployment) -> dict[str, float]:
     return outages_in_events(engine(), central, since_unix_s)
 
 
-def stretch(deployment: Deployment, name: str, from_s: float, to_s: float) -> dict[str, float]:
+def stretch(deployment: Deployment, name: str, *unix_s: float) -> dict[str, float]:
+    """Between two readings of the clock. The run's own time leaves out the plant's stalls."""
+    events = read_events(deployment.folder / "events.jsonl")
+    began_unix_s = deployment.until("start")["unix_s"]
+    from_s, to_s = (
+        each - began_unix_s - sum(x.get("stall_s", 0) for x in events if x["unix_s"] < each)
+        for each in unix_s
+    )
     rows = pd.read_parquet(deployment.folder / "frames.parquet")
     rows = rows[rows["t_s"].between(from_s, to_s)]
-    events = read_events(deployment.folder / "events.jsonl")
     left = [x for x in events if x.get("to") == "flc" and from_s <= x["t_s"] <= to_s]
     return {
+        f"{name}: frames": len(rows),
         f"{name}: median (ms)": rows["latency_ms"].median(),
         f"{name}: p99 (ms)": rows["latency_ms"].quantile(0.99),
         f"{name}: frames late": (rows["latency_ms"] > 1000 / 60).sum(),
@@ -95,15 +102,18 @@ def stretch(deployment: Deployment, name: str, from_s: float, to_s: float) -> di
 
 def outages(deployment: Deployment, dockers_unix_s: dict[str, float]) -> dict[str, float]:
     summary = json.loads((deployment.folder / "summary.json").read_text())
-    silences = [x for x in read_events(deployment.folder / "events.jsonl") if x["kind"] == "silent"]
+    events = read_events(deployment.folder / "events.jsonl")
+    silences = [x for x in events if (x["kind"], x.get("target")) == ("silent", "central")]
+    ours = [x for x in summary["outages"] if x["service"] == "central"]
     figures: dict[str, float] = {}
     for action, outage, told in zip(
-        ("kill", "pause", "disconnect"), summary["outages"], silences, strict=True
+        ("kill", "pause", "disconnect"), ours[-3:], silences[-3:], strict=True
     ):
         unix_s = told["unix_s"] - (told["t_s"] - outage["from_s"])
         figures |= {
             f"{action}: Docker's event is later by (ms)": 1000 * (dockers_unix_s[action] - unix_s),
             f"{action}: agents that left": outage["switched"],
+            f"{action}: agents that had left before": outage["already_on_flc"],
             f"{action}: failover (ms)": 1000 * (outage["failover_s"] or float("nan")),
             f"{action}: down for (s)": outage["to_s"] - outage["from_s"],
             f"{action}: recovery (s)": outage["recovery_s"] or float("nan"),
@@ -111,6 +121,8 @@ def outages(deployment: Deployment, dockers_unix_s: dict[str, float]) -> dict[st
     size = sum(each.stat().st_size for each in deployment.folder.glob("*/*"))
     size += (deployment.folder / "events.jsonl").stat().st_size
     return figures | {
+        "outages that nobody caused": len(summary["outages"]) - 3,
+        "the machine stood still (s)": summary["machine_stalls"]["total_s"],
         "disk (MB an hour)": size / summary["duration_s"] * 3600 / 1e6,
         "telemetry (kB/s)": (summary["telemetry_wire_bytes"] or 0) / summary["duration_s"] / 1000,
     }
@@ -124,12 +136,12 @@ def one_run(program: str, calm_s: float, typing_s: float) -> dict[str, float]:
             "first round after (s)": deployment.until("round")["unix_s"] - deployment.typed_unix_s,
             "first round of all ten after (s)": whole["unix_s"] - deployment.typed_unix_s,
         }
-        marks_s = {"while trainers load": (0, whole["t_s"])}
+        marks_s = {"while trainers load": (start["unix_s"], whole["unix_s"])}
 
         def spend(name: str, activity: Callable[[float], None], seconds: float) -> None:
-            from_s = time.time() - start["unix_s"]
+            from_unix_s = time.time()
             activity(seconds)
-            marks_s[name] = from_s, time.time() - start["unix_s"]
+            marks_s[name] = from_unix_s, time.time()
 
         spend("left alone", time.sleep, calm_s)
         with console_open(deployment):
