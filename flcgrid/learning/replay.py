@@ -57,9 +57,6 @@ class Samples:
 NO_SAMPLES = Samples(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0)
 
 
-NO_SAMPLES = Samples(np.empty((0, 0), np.float32), np.empty((0, 0), np.float32), 0)
-
-
 def read_samples(path: Path) -> Samples:
     rows = np.asarray(open_memmap(path, "r"))
     serial = rows[:, 0].astype(np.int64)
