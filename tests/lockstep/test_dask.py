@@ -60,6 +60,7 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(tmp_path, monke
         monkeypatch.setattr(sys, "path", list(sys.path))
         (own / "remote_law.py").write_text(LAW)
         options = {"controller": "remote_law:Law", "dask": address, "duration": 1, **TRIANGLE}
+        options |= {"preset": "physical"}  # whose storage gives exactly what it is told
         (own / "remote_gain.py").write_text("POWER_PU = 0.0")
         assert not flcgrid.sweep(deadline=9, **options).energy_pu_s.any()
         (own / "remote_gain.py").write_text("POWER_PU = 'a'")
@@ -69,6 +70,7 @@ def test_a_cluster_gives_the_same_rows_though_a_worker_is_killed(tmp_path, monke
         (own / "remote_gain.py").write_text("POWER_PU = 0.125")
         control = {"controller": "remote_law:Law"}
         scenario = {"duration_s": 1, "learning": NO_LEARNING, "control": control, **TRIANGLE}
+        scenario |= {"preset": "physical"}
         there, here = (
             flcgrid.experiment(scenario, name, seeds=2, dask=dask).set_index("metric")["mean"]
             for name, dask in (("there", address), ("here", None))
