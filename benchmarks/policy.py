@@ -50,7 +50,7 @@ HELD = {
     "linear": {"hidden": _NONE, "output": _NONE},
     "two-signal": {"hidden": _NONE, "output": _NONE, "direct": evolution.SPREADS["direct"] * _SLOW},
 }
-SPEED_FACTORS, ANGLE_FACTORS = (0.25, 0.5, 0.75, 1, 1.5, 2, 3), (0, 0.1, 0.3, 1)
+SPEED_FACTORS, ANGLE_FACTORS = (0.25, 0.5, 1, 1.5, 2, 3, 5), (0, 0.3, 1, 2, 4)
 GAINS = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4, 6)  # of speed feedback
 CONDITIONS: dict[str, dict[str, Any]] = {
     "none": {},
@@ -167,19 +167,18 @@ def newcomer(folder: Path, seeds: range) -> None:
 
 
 def _front(tried: dict[Any, Result]) -> list[Any]:
-    """Of the settings that keep the most faults, those that none beats in both figures."""
-    most = max(len(each.kept) for each in tried.values())
+    """The settings that none beats in both settling and energy, the quickest first."""
     front, least_pu_s = [], math.inf
     for setting, each in sorted(tried.items(), key=lambda x: x[1][1:]):
-        if len(each.kept) == most and each.energy_pu_s < least_pu_s:
+        if each.energy_pu_s < least_pu_s:
             front.append(setting)
             least_pu_s = each.energy_pu_s
     return front
 
 
 @cache
-def _speed_feedback_front() -> list[float]:
-    return _front({x: result(POLICY, UNTRAINED.updated(speed_feedback(x)), SEEN) for x in GAINS})
+def _speed_feedbacks() -> dict[float, Result]:
+    return {x: result(POLICY, UNTRAINED.updated(speed_feedback(x)), SEEN) for x in GAINS}
 
 
 def baselines(*_: object) -> None:
@@ -198,14 +197,14 @@ def baselines(*_: object) -> None:
         for best in _front({x: result(control, None, SEEN, gains(*x)) for x in factors}):
             kept, *figures = result(control, tuning=gains(*best))
             row(law, best, len(kept), *figures)
-    for gain in _speed_feedback_front():
+    for gain in _front(_speed_feedbacks()):
         kept, *figures = result(POLICY, UNTRAINED.updated(speed_feedback(gain)))
         row("speed feedback", gain, len(kept), *figures)
 
 
 def conditions(folder: Path, _: range) -> None:
-    """The first seed's policy, and then the speed feedback that settles soonest."""
-    gain = _speed_feedback_front()[0]
+    """The first seed's policy, and then the speed feedback that keeps most, and settles soonest."""
+    gain = min((-len(x.kept), x.settling_s, gain) for gain, x in _speed_feedbacks().items())[-1]
     both = trained(folder, "federated", 1)[0], UNTRAINED.updated(speed_feedback(gain))
     row(f"policy / gain {gain}", "kept", "settling, s", "lost that speed feedback keeps")
     dead = {f"{x} dead": {"agents": {x: {"controller": "none"}}} for x in POLICY.agent_names}
