@@ -260,16 +260,18 @@ def at_rest(folder: Path, _: range) -> None:
 
 
 def other_grids(folder: Path, _: range, cases: Path, names: Sequence[str]) -> None:
-    """The same recipe, on at most 20 test faults that are spread over the grid."""
+    """On at most 20 test faults that are spread over the grid."""
     for name in names:
         case = case_named(cases, name)
         test, grid = split(case).test, {"case_file": case}
-        places, models = test[:: math.ceil(len(test) / 20)], trained(folder, "federated", 1, **grid)
-        for law, control, model in (
-            ("cpfl", CPFL, None),
-            ("untrained", POLICY, None),
-            ("trained", POLICY, models),
+        places = test[:: math.ceil(len(test) / 20)]
+        for law, control in (
+            ("cpfl", CPFL),
+            ("untrained", POLICY),
+            ("IEEE 39's", POLICY.changed(model="shipped", other_grid=True)),
+            ("trained", POLICY),
         ):
+            model = trained(folder, "federated", 1, **grid) if law == "trained" else None
             kept, *figures = result(control.changed(**grid), model, places)
             row(name, law, f"{len(kept)} of {len(places)}", *figures)
 

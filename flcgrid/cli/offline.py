@@ -65,12 +65,12 @@ def _shown(value: float | None, digits: int, otherwise: str = "-") -> str:
 
 
 def _what_ran(control: Control) -> str:
-    from flcgrid.sim.closed_loop import built_in, model_source
+    from flcgrid.sim.closed_loop import built_in, model_in_words
 
     law = built_in(control)
     notes = {"flc": "our extension", "flc-paper": "the paper's network", "flc-policy": "our policy"}
     remark = ""
-    if source := model_source(control):
+    if source := model_in_words(control):
         start = {"flc": "the observer", "flc-policy": "speed feedback"}.get(law)
         untrained = f"untrained, so {start}" if start else "UNTRAINED"
         model = {"shipped": "the shipped model", "untrained": untrained}.get(source, source)
@@ -184,7 +184,7 @@ def simulate(
 def sweep(options: Sweep, as_json: Json = False) -> None:
     """Simulate every single-branch fault, from both ends."""
     from flcgrid.dynamics.outcome import WORTH_TELLING
-    from flcgrid.sim.closed_loop import model_source
+    from flcgrid.sim.closed_loop import model_in_words
     from flcgrid.studies import faults as studies
 
     with progress_bar() as progress:
@@ -193,7 +193,7 @@ def sweep(options: Sweep, as_json: Json = False) -> None:
     _note_noise(options)
     _note_fallbacks([each for case in cases for each in case["fallbacks"]], " in the sweep")
     if as_json:
-        print(json.dumps({"cases": cases, "model": model_source(options)}))
+        print(json.dumps({"cases": cases, "model": model_in_words(options)}))
         return
     words = max(9, *(len(case["verdict"]) for case in cases))
     width = max(5, *(len(case["trip"]) for case in cases)) + 2

@@ -107,6 +107,9 @@ class Control(keys.SharedLaw, Setting):
     network: Annotated[Any, keys.one_of("network")] = Field(
         default=None, description="The model's network, if that is your own: module:name."
     )
+    other_grid: bool = Field(
+        default=False, description="Use a model that was trained for another grid, for study."
+    )
     unlimited: bool = Field(
         default=False, description="Lift the limit on the model's residual, for study."
     )

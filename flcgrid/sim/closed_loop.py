@@ -24,7 +24,7 @@ from flcgrid.dynamics.presets import Preset
 from flcgrid.dynamics.reduction import ReducedGrid
 from flcgrid.errors import InputError
 from flcgrid.jit import typed_once
-from flcgrid.learning.choice import UNTRAINED, ModelRequirements, refuse_unnamed_network
+from flcgrid.learning.choice import UNTRAINED, ModelRequirements, card_in, refuse_unnamed_network
 from flcgrid.learning.compiled import compiled_for
 from flcgrid.learning.model import INPUTS, Model, kind_for
 from flcgrid.network.builtin import PAPER_FAULTS
@@ -118,10 +118,10 @@ def built_in(control: Control) -> str:
 
 
 def requirements_of(control: Control) -> ModelRequirements:
-    kind = kind_for([built_in(control)])
-    return ModelRequirements(
-        kind, control.unloaded_case.name, control.preset, preset_of(control).offline_rate
-    )
+    kind, grid = kind_for([built_in(control)]), control.unloaded_case.name
+    if control.other_grid and control.model != UNTRAINED:
+        grid = card.grid if (card := card_in(control.model)) else BUILT_IN
+    return ModelRequirements(kind, grid, control.preset, preset_of(control).offline_rate)
 
 
 def model_source(control: Control) -> str | None:
@@ -129,6 +129,13 @@ def model_source(control: Control) -> str | None:
     if control.model is not None:
         return str(control.model)
     return requirements_of(control).default() if built_in(control) in INPUTS else None
+
+
+def model_in_words(control: Control) -> str | None:
+    """Its source, and its own grid if that is another."""
+    source, grid = model_source(control), requirements_of(control).grid
+    foreign = source not in (None, UNTRAINED) and grid != control.unloaded_case.name
+    return f"{source}, trained for the other grid {grid}" if foreign else source
 
 
 def model_for(control: Control) -> Model:
@@ -139,7 +146,8 @@ def model_for(control: Control) -> Model:
     refuse_unnamed_network(model, control.network)
     if control.network and not model.runs_in_torch:
         raise InputError(f"{control.network} needs a model of its own. Make one with `train`.")
-    return model
+    own = model.card.grid == control.unloaded_case.name
+    return model if own else model.updated(trained_on=())  # its lines are not this grid's
 
 
 class Controlled(Plant):

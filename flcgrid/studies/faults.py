@@ -23,7 +23,7 @@ from flcgrid.scenario.options import FAULT_START_S, Control, Study, Sweep
 from flcgrid.scenario.targets import items
 from flcgrid.sim.closed_loop import (
     model_for,
-    model_source,
+    model_in_words,
     place_of,
     plugins_of,
     preset_of,
@@ -50,7 +50,7 @@ def simulate(study: Study, progress: Progress | None = None) -> Result:
         if trips_alone(study):
             run.trip(study)
         run.run(progress)
-    return Result.of(run, model_source(study))
+    return Result.of(run, model_in_words(study))
 
 
 def case_row(run: "Loop") -> dict[str, Any]:

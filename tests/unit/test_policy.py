@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy.polynomial.chebyshev import chebval
-from testbed import NO_LEARNING, act, fault
+from testbed import NO_LEARNING, TRIANGLE, act, fault
 
 import flcgrid
 from flcgrid.control.chebykan import evaluate_pair
@@ -140,6 +140,17 @@ def test_tensors_that_make_no_policy_are_refused(change):
 )
 def test_what_cannot_take_it_says_so(run, line, cause):
     assert cause in run(line, status=2).err
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_another_grids_model_runs_only_on_request_and_the_result_says_so():
+    options = TRIANGLE | POLICY | {"duration": 2}
+    with pytest.raises(InputError, match="for the grid ieee39"):
+        flcgrid.simulate(**options, model=drawn_model(8))
+    own, foreign = flcgrid.simulate(**options), flcgrid.simulate(**options, other_grid=True)
+    assert (own.model, foreign.model) == ("untrained", "shipped, trained for the other grid ieee39")
+    assert abs(foreign.storage_reactive_pu).max() > 10 * abs(own.storage_reactive_pu).max()
+    assert flcgrid.sweep(**options, other_grid=True).unseen.all()
 
 
 def test_a_scenario_refuses_what_it_cannot_do():
