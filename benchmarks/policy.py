@@ -51,6 +51,7 @@ HELD = {
     "two-signal": {"hidden": _NONE, "output": _NONE, "direct": evolution.SPREADS["direct"] * _SLOW},
 }
 SPEED_FACTORS, ANGLE_FACTORS = (0.25, 0.5, 1, 1.5, 2, 3, 5), (0, 0.3, 1, 2, 4)
+STIFF = ((5, 8), (8, 8), (8, 16), (12, 32))  # further pairs of those factors
 GAINS = (0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4, 6)  # of speed feedback
 CONDITIONS: dict[str, dict[str, Any]] = {
     "none": {},
@@ -139,6 +140,22 @@ def against_centre(folder: Path, seeds: range) -> None:
     row("ratio to cpfl", "", *map(spread, np.transpose(ratios).tolist()))
 
 
+def paired(folder: Path, seeds: range) -> None:
+    """Fault by fault, among those that both controllers keep."""
+    row("seed", "faults", "sooner", "on less energy", "later")
+    for seed in seeds:
+        runs = (
+            (POLICY.changed(seed=seed), trained(folder, "federated", seed)),
+            (CPFL.changed(seed=seed), None),
+        )
+        pairs = {x: [result(a, b, [x]) for a, b in runs] for x in FAULTS.test}
+        both = {x: (ours, its) for x, (ours, its) in pairs.items() if ours.kept and its.kept}
+        sooner = sum(ours.settling_s < its.settling_s for ours, its in both.values())
+        cheaper = sum(ours.energy_pu_s < its.energy_pu_s for ours, its in both.values())
+        times_s = {x: (ours.settling_s, its.settling_s) for x, (ours, its) in both.items()}
+        row(seed, len(both), sooner, cheaper, {k: x for k, x in times_s.items() if x[0] >= x[1]})
+
+
 def learners(folder: Path, seeds: range) -> None:
     row("learner", "kept", "settling, s", "energy, pu·s", "CPU, s", "failed trials", "curve")
     for name in ("federated", "pooled", "alone", *HELD):
@@ -193,7 +210,8 @@ def baselines(*_: object) -> None:
         }
 
     for law in ("cpfl", "dpfl", "observer"):
-        control, factors = CPFL.changed(controller=law), product(SPEED_FACTORS, ANGLE_FACTORS)
+        control = CPFL.changed(controller=law)
+        factors = *product(SPEED_FACTORS, ANGLE_FACTORS), *STIFF
         for best in _front({x: result(control, None, SEEN, gains(*x)) for x in factors}):
             kept, *figures = result(control, tuning=gains(*best))
             row(law, best, len(kept), *figures)
@@ -297,7 +315,7 @@ def inference(folder: Path, _: range) -> None:
 
 
 if __name__ == "__main__":
-    every = against_centre, learners, newcomer, baselines, conditions, at_rest, inference
+    every = against_centre, paired, learners, newcomer, baselines, conditions, at_rest, inference
     tables = {each.__name__.replace("_", "-"): each for each in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=[*tables, "other-grids"])

@@ -32,7 +32,7 @@ from flcgrid.workers import cores, in_parallel
 
 ROUNDS, HALVINGS = 100, 3  # of the learning rate, from the first round to the last
 PAIRS, LEAST_PAIRS = 60, 2  # of rollouts in a round: of all agents together, and of each
-LEARNING_RATES = {"federated": 1e-3, "alone": 2.5e-4, "pooled": 1e-3}
+LEARNING_RATES = {"federated": 1e-3, "alone": 5e-4, "pooled": 1e-3}
 CHECKPOINTS = 5
 
 
