@@ -35,6 +35,7 @@ class _Sizes(NamedTuple):
     query: int
     answer: int
     command: int
+    reactive_command: int  # one whose Qu is not 0
 
 
 def _sizes_of(sample: Sample, read_by_centre: list[int]) -> _Sizes:
@@ -45,6 +46,7 @@ def _sizes_of(sample: Sample, read_by_centre: list[int]) -> _Sizes:
         query_of(shown),
         PaAnswer(frame=frame, accelerating_pu=0, switchings=sample.switchings, held_ms=0),
         ToPlant(command=Command(frame=frame, power_pu=0, source=source)),
+        ToPlant(command=Command(frame=frame, power_pu=0, source=source, reactive_pu=1)),
     )
     return _Sizes(*(each.ByteSize() for each in messages))
 
@@ -132,8 +134,10 @@ class ControlPath:
                 group.tell_switch(i, switched_s, reachable)
             if dropped:
                 self._plant.drop("non_finite")
-        self._plant.meters["command"].count(self._sizes.command, count)
-        commands = self._commands[:count]
+        commands, meter = self._commands[:count], self._plant.meters["command"]
+        if reactive := int(np.count_nonzero(commands[:, -1])):
+            meter.count(self._sizes.reactive_command, reactive)
+        meter.count(self._sizes.command, count - reactive)
         for i, *_, sent_s, _ in sorted(commands.tolist()) if self._neighbours else ():
             messages = group.sent(int(i), sample.frame)
             self._neighbours.post(int(self._places[int(i)]), sample.frame, sent_s, messages)
@@ -168,7 +172,8 @@ class ControlPath:
     def _delayed(self, sample: Sample, commands: FloatArray, end_s: float) -> FloatArray:
         for row in commands.tolist():
             link, t_s = self._command[int(row[0])], sample.frame / self._rate
-            row[4] = row[5] = link.arrival_s(sample.frame, t_s, row[4], self._sizes.command)
+            size = self._sizes.reactive_command if row[-1] else self._sizes.command
+            row[4] = row[5] = link.arrival_s(sample.frame, t_s, row[4], size)
             self._late.add(row[4], row)
         arrived = []
         while self._late.next_s <= end_s:

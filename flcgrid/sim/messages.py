@@ -47,7 +47,7 @@ def pmu_frames(sample: Sample) -> list[PmuFrame]:
             frame=sample.frame,
             epoch=sample.epoch,
             actuation_delay_s=delay_s,
-            tripped=tripped,
+            tripped=tripped if len(readings) == len(_FIELDS) else None,
             **dict(zip(_FIELDS, readings, strict=False)),
         )
         for readings, delay_s, tripped in own

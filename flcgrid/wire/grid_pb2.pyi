@@ -84,11 +84,11 @@ class PmuFrame(_message.Message):
         reactive_power_pu: _builtins.float | None = ...,
         storage_power_pu: _builtins.float | None = ...,
         storage_reactive_pu: _builtins.float | None = ...,
-        tripped: _builtins.bool = ...,
+        tripped: _builtins.bool | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "voltage_pu", b"voltage_pu"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_tripped", b"_tripped", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "tripped", b"tripped", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "messages", b"messages", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "tripped", b"tripped", "voltage_pu", b"voltage_pu"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s", "_angle_rad", b"_angle_rad", "_reactive_power_pu", b"_reactive_power_pu", "_speed_pu", b"_speed_pu", "_storage_energy_pu_s", b"_storage_energy_pu_s", "_storage_power_pu", b"_storage_power_pu", "_storage_reactive_pu", b"_storage_reactive_pu", "_terminal_power_pu", b"_terminal_power_pu", "_tripped", b"_tripped", "_voltage_pu", b"_voltage_pu", "actuation_delay_s", b"actuation_delay_s", "angle_rad", b"angle_rad", "epoch", b"epoch", "frame", b"frame", "messages", b"messages", "reactive_power_pu", b"reactive_power_pu", "speed_pu", b"speed_pu", "storage_energy_pu_s", b"storage_energy_pu_s", "storage_power_pu", b"storage_power_pu", "storage_reactive_pu", b"storage_reactive_pu", "terminal_power_pu", b"terminal_power_pu", "tripped", b"tripped", "voltage_pu", b"voltage_pu"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__actuation_delay_s: _TypeAlias = _typing.Literal["actuation_delay_s"]  # noqa: Y015
     _WhichOneofArgType__actuation_delay_s: _TypeAlias = _typing.Literal["_actuation_delay_s", b"_actuation_delay_s"]  # noqa: Y015
@@ -106,6 +106,8 @@ class PmuFrame(_message.Message):
     _WhichOneofArgType__storage_reactive_pu: _TypeAlias = _typing.Literal["_storage_reactive_pu", b"_storage_reactive_pu"]  # noqa: Y015
     _WhichOneofReturnType__terminal_power_pu: _TypeAlias = _typing.Literal["terminal_power_pu"]  # noqa: Y015
     _WhichOneofArgType__terminal_power_pu: _TypeAlias = _typing.Literal["_terminal_power_pu", b"_terminal_power_pu"]  # noqa: Y015
+    _WhichOneofReturnType__tripped: _TypeAlias = _typing.Literal["tripped"]  # noqa: Y015
+    _WhichOneofArgType__tripped: _TypeAlias = _typing.Literal["_tripped", b"_tripped"]  # noqa: Y015
     _WhichOneofReturnType__voltage_pu: _TypeAlias = _typing.Literal["voltage_pu"]  # noqa: Y015
     _WhichOneofArgType__voltage_pu: _TypeAlias = _typing.Literal["_voltage_pu", b"_voltage_pu"]  # noqa: Y015
     @_typing.overload
@@ -124,6 +126,8 @@ class PmuFrame(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__storage_reactive_pu) -> _WhichOneofReturnType__storage_reactive_pu | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__terminal_power_pu) -> _WhichOneofReturnType__terminal_power_pu | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tripped) -> _WhichOneofReturnType__tripped | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__voltage_pu) -> _WhichOneofReturnType__voltage_pu | None: ...
 

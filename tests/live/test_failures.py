@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import numpy as np
 import pytest
 from testbed import (
     AGENTS,
@@ -55,8 +56,11 @@ def test_an_agent_dies_and_freezes(tmp_path):
     for action in ("kill", "freeze"):
         at_s = run.acted_s(action, "agent-3")
         assert_fails_over(run, at_s, OTHERS)
-        assert (run.rows(at_s - 0.3, at_s - 0.1, ["agent-3"]).storage_pu != 0).all()
-        assert (run.rows(at_s + 0.5, at_s + 1.9, ["agent-3"]).storage_pu == 0).all()
+        before, after = (
+            run.rows(at_s + x, at_s + y, ["agent-3"]).storage_pu
+            for x, y in ((-1, -0.1), (0.5, 1.9))
+        )
+        assert np.ptp(after) < 1e-4 < 1e-3 < np.ptp(before)  # all that is left is its recharge
         rounds = run.events("round", at_s + 0.2)
         assert [each["clients"] for each in rounds[:2]] == [9, 9]
     assert run.events("angles", absent=["agent-3"])

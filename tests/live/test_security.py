@@ -83,7 +83,7 @@ def on_the_plant(insider):
         frame = PmuFrame.FromString(own.recv()).frame
         for each in others:
             sockets.try_send(each, command(frame, 77.0))
-    own.send(command(frame, 2**-10))  # which an endless run does not round
+    own.send(command(frame, 33.0))
     assert not any(each.poll(200) for each in others)
     for each in others:
         each.close()
@@ -172,7 +172,7 @@ def test_no_service_crashes_and_each_counts_what_it_drops(run):
 
 def test_an_agent_commands_only_its_own_storage(run):
     assert not (run.table.command_pu == 77).any()
-    assert list(run.table[run.table.command_pu == 2**-10].agent) == ["agent-3"]
+    assert list(run.table[run.table.command_pu == 33].agent) == ["agent-3"]
     others = run.rows(2, run.summary["duration_s"] - 0.5, set(AGENTS) - {"agent-3"})
     assert others.command_pu.notna().mean() > 0.95
 

@@ -25,7 +25,8 @@ SCENARIOS = {
         "agents_at": "G2,G6,G9",
         "relays": True,
         "constant_current": 0.3,
-        "learning": {"steps": 2},
+        "control": {"fallback": "flc-policy"},  # which commands reactive power too
+        "learning": NO_LEARNING,
         "events": [
             {"at_s": 0.3, "action": "trip", "generator": "G1"},
             {"at_s": 0.6, "action": "trip", "generator": "G9"},

@@ -33,7 +33,8 @@ def as_in_the_first_release(event):
 
 def test_a_grid_that_runs_away_is_off_frequency(tmp_path):
     step = {"at_s": 1, "action": "load-step", "bus": 5, "power_pu": 4}
-    run = Up(tmp_path, scenario=SMALL | {"duration_s": 12, "rate": 20, "events": [step]}).finish()
+    keys = {"preset": "physical", "duration_s": 12, "rate": 20, "events": [step]}
+    run = Up(tmp_path, scenario=SMALL | keys).finish()
     told = run.summary
     assert told["verdict"] == "off-frequency"
     assert told["frequency_hz"]["final"] == told["frequency_hz"]["min"] < 58.2
@@ -79,7 +80,8 @@ def test_overlapping_faults_settle_as_one_and_agents_are_counted_once(tmp_path):
         act(1, "kill", "central") | {"for_s": 1},
         act(3.5, "cut", "central>agent-1") | {"for_s": 0.2},
     ]
-    run = Up(tmp_path, scenario=SMALL | {"duration_s": 6, "events": events}).finish()
+    keys = {"preset": "physical", "duration_s": 6, "events": events}
+    run = Up(tmp_path, scenario=SMALL | keys).finish()
     first, second, last = (each["settling_s"] for each in run.summary["faults"])
     outside = run.table[run.table.omega_pu.abs() > 0.02 / 60]
     assert (first, second) == (None, None)
