@@ -27,6 +27,7 @@ RUN touch README.md \
     && cd / \
     && python -m compileall -q /opt/flcgrid/lib/python3.12/site-packages/flcgrid \
     && python -m flcgrid.cli.compile_kernels \
+    && python -P /source/deploy/bundle.py \
     && python -c "import matplotlib.font_manager" \
     && chmod -R a+rwX /var/cache/flcgrid \
     && install -d -m 1777 /var/lib/flcgrid /runs

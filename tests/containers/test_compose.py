@@ -14,6 +14,7 @@ from deployment import outages_in_events
 from testbed import AGENTS, FLCGRID, ROOT, Deployment, assert_dated_by_frames, wait_for
 
 from flcgrid.live.launch.containers import ADDRESSES, CPU_SHARES
+from flcgrid.live.launch.image import IMAGE
 
 pytestmark = pytest.mark.timeout(900)
 USER = 4321  # the checkout's owner, where the tests can choose one
@@ -195,6 +196,14 @@ def test_containers_are_confined_and_healthy(run):
 
 def test_the_image_is_under_2_gb(client, run):
     assert client.images.get(run.containers[0]["Image"]).attrs["Size"] < 2e9
+
+
+def test_the_image_imports_from_its_bundle_unless_a_package_has_changed(client):
+    loader = "python -c 'import psutil._common as x; print(type(x.__loader__).__name__)'"
+    script = f"{loader}; touch /opt/flcgrid/lib/*.12/site-packages/psutil/__init__.py; {loader}"
+    options = {"user": "root", "network_mode": "none", "remove": True}
+    output = client.containers.run(IMAGE, ["sh", "-c", script], **options)
+    assert output.split() == [b"BundledLoader", b"SourceFileLoader"]
 
 
 def test_the_checkouts_owner_can_read_and_delete_the_results(run):
