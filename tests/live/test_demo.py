@@ -28,7 +28,7 @@ def test_the_grid_survives_the_centre_on_what_it_learned(run):
     *taught, test = summary["faults"]
     assert len({each["trip"] for each in taught}) == 6
     assert all(each["settling_s"] for each in taught)
-    assert (test["bus"], test["trip"], test["unseen"]) == (22, "21-22", True)
+    assert (test["bus"], test["trip"], test["unseen"]) == (16, "16-17", True)
     assert test["settling_s"] < 7
     assert test["pa_rmse_pu"]["model"] < test["pa_rmse_pu"]["untrained"] / 2
     during = run.rows(test["at_s"], test["at_s"] + 5).dropna(subset="command_pu")
@@ -61,11 +61,11 @@ def test_the_summary_agrees_with_the_table(run):
     answered = table.dropna(subset="pa_central_pu")
     assert answered.lie_score_pm.max() < 0.02
 
-    f3, rows = summary["faults"][-1], run.rows(50, 57.99)
+    fault, rows = summary["faults"][-1], run.rows(50, 57.99)
     last_outside_s = rows[rows.omega_pu.abs() > 0.02 / 60].t_s.max()
-    assert f3["settling_s"] == pytest.approx(last_outside_s - 50, abs=1 / 60)
+    assert fault["settling_s"] == pytest.approx(last_outside_s - 50, abs=1 / 60)
     error = (rows.pa_model_pu - rows.pa_in_force_pu)[~rows.near_switching]
-    assert f3["pa_rmse_pu"]["model"] == pytest.approx((error**2).mean() ** 0.5)
+    assert fault["pa_rmse_pu"]["model"] == pytest.approx((error**2).mean() ** 0.5)
 
 
 def test_each_link_is_counted(run):
@@ -99,4 +99,4 @@ def test_the_report_opens_with_the_answer(run):
     assert "<h1>The grid stayed in step</h1>" in page
     assert page.count("<svg") == 6
     for text in (page, run.output):
-        assert "F3 (bus 22) at 50 s, unseen, without the centre: settled in" in text
+        assert "bus 16 at 50 s, unseen, without the centre: settled in" in text

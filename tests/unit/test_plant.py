@@ -151,10 +151,10 @@ def test_recurring_faults_keep_the_test_faults_for_a_failover(grid):
         return [grid.case.branch_name(each.branch) for each in drawn]
 
     taught = set(trips(200, all_local=False))
-    assert len(taught) == 31
-    assert not taught & {"10-11", "21-22", "28-29", "5-8"}
-    assert "21-22" not in trips(3, all_local=True, since_s=1.5)
-    assert [trip == "21-22" for trip in trips(3, all_local=True)] == [True, False, False]
+    assert len(taught) == 30
+    assert not taught & {"10-11", "16-17", "21-22", "28-29", "5-8"}
+    assert "16-17" not in trips(3, all_local=True, since_s=1.5)
+    assert [trip == "16-17" for trip in trips(3, all_local=True)] == [True, False, False]
 
 
 def test_the_centre_needs_every_query_and_the_breakers(scenario_from, grid):
