@@ -202,6 +202,7 @@ def test_the_image_imports_from_its_bundle_unless_a_package_has_changed(client):
     loader = "python -c 'import psutil._common as x; print(type(x.__loader__).__name__)'"
     script = f"{loader}; touch /opt/flcgrid/lib/*.12/site-packages/psutil/__init__.py; {loader}"
     options = {"user": "root", "network_mode": "none", "remove": True}
+    options["tmpfs"] = {"/var/lib/flcgrid": ""}  # or its volume would stay behind
     output = client.containers.run(IMAGE, ["sh", "-c", script], **options)
     assert output.split() == [b"BundledLoader", b"SourceFileLoader"]
 
