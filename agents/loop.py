@@ -106,13 +106,23 @@ class AgentLoop:
         self._begun = _Begun(asked_s, None if waits else links.now_s())
         return None if waits else self._command(local_pu, LOCAL)
 
-    def end_frame(self) -> None:
-        if self._begun:
-            self._conclude(*self._begun)
+    @property
+    def commanded(self) -> bool:
+        """This frame's command does not wait for the centre's answer."""
+        return self._begun is None or self._begun.commanded_s is not None
 
-    def _conclude(self, asked_s: float, commanded_s: float | None) -> None:
+    def end_frame(self, until_s: float = math.inf) -> bool:
+        """False if neither the answer nor its deadline has come by `until_s`."""
+        if self._begun:
+            deadline_s = self._begun.asked_s + self._deadline_s
+            arrived_s = self._await_answer(min(until_s, deadline_s))
+            if arrived_s == math.inf and until_s < deadline_s and self._links.centre_reachable:
+                return False
+            self._conclude(*self._begun, answered=arrived_s <= deadline_s)
+        return True
+
+    def _conclude(self, asked_s: float, commanded_s: float | None, answered: bool) -> None:
         links, group = self._links, self._group
-        answered = self._await_answer(asked_s + self._deadline_s)
         now_s = links.now_s()
         power_pu, source, switched = conclude(
             group.arrays, 0, answered, now_s if commanded_s is None else commanded_s
@@ -133,14 +143,14 @@ class AgentLoop:
             command.messages.extend(messages)
         self._links.command(command)
 
-    def _await_answer(self, deadline_s: float) -> bool:
-        """True if this frame's came in time. Any older ones are taken in on the way."""
+    def _await_answer(self, until_s: float) -> float:
+        """When this frame's came, or infinity. Any older ones are taken in on the way."""
         links = self._links
-        while arrival := links.answer(deadline_s if links.centre_reachable else -math.inf):
+        while arrival := links.answer(until_s if links.centre_reachable else -math.inf):
             told, arrived_s = arrival
             answer = agent.Answer(
                 told.frame, told.accelerating_pu, told.switchings, arrived_s, told.held_ms
             )
             if take_answer(self._group.arrays, 0, answer) and told.frame == self.frame:
-                return arrived_s <= deadline_s
-        return False
+                return arrived_s
+        return math.inf

@@ -1,5 +1,6 @@
 """Takes a process's agents through each frame as it comes. Each has its own connections."""
 
+import math
 import time
 
 from flcgrid.live.links.plant import IDLE_S
@@ -8,6 +9,8 @@ from flcgrid.live.service.context import Service
 
 from .links import RealTimeLinks
 from .loop import AgentLoop
+
+SHORT_TURN_S = 0.0005
 
 
 class RealTimeAgents:
@@ -29,5 +32,14 @@ class RealTimeAgents:
             # An agent whose frames come late need not wait for those that have had this one.
             behind = any(loop.frame < begun[0].frame for loop, _ in awaited.values())
             arrived = with_messages(awaited, until_s - time.monotonic()) if behind else []
-        for loop in begun:
-            loop.end_frame()
+        self._end_frames(sorted(begun, key=lambda loop: loop.commanded))
+
+    def _end_frames(self, loops: list[AgentLoop]) -> None:
+        """They wait in turns, so that one whose answer never comes makes no other's late.
+
+        The first turn is long enough for the usual answer, since a wait that runs out is costly.
+        """
+        turn_s = self._deadline_s / 2
+        while loops:
+            until_s = time.monotonic() + turn_s if len(loops) > 1 else math.inf
+            loops, turn_s = [loop for loop in loops if not loop.end_frame(until_s)], SHORT_TURN_S

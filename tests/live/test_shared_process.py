@@ -19,6 +19,8 @@ def test_each_agent_keeps_its_own_links_and_none_is_killed_with_another(tmp_path
         run.finish()
     assert "agent-1 shares its process with other agents" in refusal.stderr
     assert run.switched("flc", 1, 2).keys() == run.switched("cpfl", 2, 6).keys() == {"agent-2"}
+    others = run.rows(1.5, 1.9).query("agent != 'agent-2'")
+    assert set(others.source) == {"central"}
     commanded = run.rows(6.2, 6.8).groupby("agent").command_pu.count()
     assert set(commanded.index[commanded > 0]) == set(AGENTS) - {"agent-4"}
     assert run.summary["frames"]["unrecorded"] == 0
