@@ -23,6 +23,7 @@ FIELDS = {
 FILES = ("case", "machines", "model")  # their own tests follow them to the folder that they name
 ORDINARY = 0.4
 VALUES = {
+    "agents_per_process": 5,
     "typical": True,
     "agents_at": "north",
     "leave_out": "pss4b",
