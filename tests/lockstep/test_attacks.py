@@ -129,21 +129,23 @@ def test_suspect_answers_never_become_labels(tmp_path):
 
 
 @pytest.mark.slow
-def test_poison_reaches_the_mean_but_neither_the_median_nor_a_guarded_agent(tmp_path):
+@pytest.mark.parametrize(("preset", "harm"), [("physical", 3), ("detailed", 1.5)])
+def test_poison_reaches_the_mean_but_neither_the_median_nor_a_guarded_agent(tmp_path, preset, harm):
     kinds = zip((2, 5, 8, 9), ("random", "sign-flip", "backdoor", "nan"), strict=True)
     events = [act(0, "poison", f"agent-{number}") | {"kind": kind} for number, kind in kinds]
     events += [fault(0.2, bus=4, trip="4-14"), act(4, "kill", "central"), fault(4.1, **F3)]
 
     def error(strategy, guarded):
         learning = {"round_every_s": 0.25, "strategy": strategy, "learning_rate": 0.005}
-        run = lockstep(tmp_path, events, 6, learning=learning, guards={"error": guarded})
+        keys = {"preset": preset, "learning": learning, "guards": {"error": guarded}}
+        run = lockstep(tmp_path, events, 6, **keys)
         assert all(each["confirmed"] for each in run.summary["events"])
         assert run.summary["services"]["fl-server"]["dropped"]["non_finite"] > 15
         assert load_model(run.folder / "model.safetensors").finite
         errors = run.summary["faults"][-1]["pa_rmse_pu"]
         return errors["model"] / errors["untrained"]
 
-    assert error("fedavg", guarded=False) > 3
+    assert error("fedavg", guarded=False) > harm
     assert error("fedavg", guarded=True) < 1.5  # the guard judged it on another fault
     assert error("median", guarded=False) < 1
 
