@@ -12,15 +12,17 @@ import flcgrid
 from flcgrid.learning.model import load_model
 
 
-def test_every_kind_of_plug_in_acts_and_the_run_needs_none_of_the_originals(tmp_path):
+@pytest.mark.parametrize("preset", ["detailed", "physical"])
+def test_every_kind_of_plug_in_acts_and_the_run_needs_none_of_the_originals(tmp_path, preset):
     own = shutil.copytree(EXAMPLES, tmp_path / "own")
-    run = Up(tmp_path, own / "own_everything.toml").finish()
+    run = Up(tmp_path, own / "own_everything.toml", "--preset", preset).finish()
     assert not run.summary["fallbacks"]
     assert all(each["confirmed"] for each in run.summary["events"])
     assert len(run.switched("flc", 4, 5)) == 3
     assert run.rows(4, 5).lie_score_pm.max() < 0.1  # so ours would have let it pass
-    late = run.rows(9.9, 10).groupby("agent").last()
-    assert list(np.sign((late.received_delta_rad - late.delta_rad).round(6))) == [1, -1, 0]
+    if preset == "physical":  # where a PMU reads the rotor's angle, so that a lie shows directly
+        late = run.rows(9.9, 10).groupby("agent").last()
+        assert list(np.sign((late.received_delta_rad - late.delta_rad).round(6))) == [1, -1, 0]
     assert load_model(run.folder / "model.safetensors").card.form == "own_learning:Net"
     assert (run.table.pa_model_pu != run.table.pa_observer_pu).any()
     shutil.rmtree(own)
